@@ -64,6 +64,30 @@ imagePullSecrets:
 {{- end }}
 {{- end -}}
 
+{{- define "waterline.spread" -}}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
+    labelSelector:
+      matchLabels:
+        {{- include "waterline.selector" . | nindent 8 }}
+{{- end -}}
+
+{{- define "waterline.budget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "waterline.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "waterline.selector" . | nindent 6 }}
+{{- end -}}
+
 {{- define "waterline.container" -}}
 {{- $root := first . -}}
 {{- $part := get $root.Values (last .) -}}

@@ -1,7 +1,6 @@
 {{/* Takes $. Not empty if the descheduler may make placeholders, which it never may without a guard. */}}
 {{- define "waterline.scalesOut" -}}
-{{- $section := ((include "waterline.policy" . | fromYaml).scheduling | default dict).scaleOut | default dict -}}
-{{- $on := has ($section.enabled | toString | trim | lower) (list "true" "yes" "on" "1") -}}
+{{- $on := include "waterline.isOn" (list . "scheduling" "scaleOut" "enabled") -}}
 {{- if and $on .Values.descheduler.enabled (not .Values.descheduler.dryRun) (include "waterline.hasAdmissionPolicies" .) }}yes{{ end -}}
 {{- end -}}
 

@@ -26,10 +26,13 @@
 {{- if kindIs "string" . }}{{ trim . }}{{ else }}{{ toJson . }}{{ end -}}
 {{- end -}}
 
-{{/* One key of a section of the policy, in lower case. Takes (list $ SECTION KEY). */}}
+{{/* One key of the policy, in lower case. Takes (list $ SECTION... KEY). */}}
 {{- define "waterline.choice" -}}
-{{- $section := get (include "waterline.policy" (first .) | fromYaml) (index . 1) | default dict -}}
-{{- get $section (index . 2) | toString | trim | lower -}}
+{{- $section := include "waterline.policy" (first .) | fromYaml -}}
+{{- range rest . | initial -}}
+{{- $section = get $section . | default dict -}}
+{{- end -}}
+{{- get $section (last .) | toString | trim | lower -}}
 {{- end -}}
 
 {{/* Not empty if that key is a flag that is on. */}}
@@ -46,5 +49,5 @@ matchExpressions:
     values: [{{ ternary $optIn.value "enabled" (hasKey $optIn "value") | include "waterline.text" | quote }}]
   - key: kubernetes.io/metadata.name
     operator: NotIn
-    values: {{ list "kube-system" .Release.Namespace | uniq | toJson }}
+    values: {{ list "kube-system" .Release.Namespace | toJson }}
 {{- end -}}

@@ -36,14 +36,7 @@ spec:
     spec:
       {{- include "waterline.pod" $part | nindent 6 }}
       schedulerName: default-scheduler
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              {{- include "waterline.selector" $part | nindent 14 }}
+      {{- include "waterline.spread" $part | nindent 6 }}
       containers:
         - name: scheduler
           image: {{ printf "%s:%s" $image.repository $tag | quote }}
@@ -95,14 +88,5 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "waterline.metadata" $part | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- include "waterline.selector" $part | nindent 6 }}
+{{ include "waterline.budget" $part }}
 {{- end }}

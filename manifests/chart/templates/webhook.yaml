@@ -27,14 +27,7 @@ spec:
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
       terminationGracePeriodSeconds: {{ trimSuffix "s" $webhook.shutdownDelay | int | add 25 }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              {{- include "waterline.selector" $part | nindent 14 }}
+      {{- include "waterline.spread" $part | nindent 6 }}
       containers:
         - {{ include "waterline.container" $part | indent 10 | trim }}
           args:
@@ -76,13 +69,4 @@ spec:
   ports:
     - {name: https, port: {{ int $webhook.port }}, targetPort: https}
 ---
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "waterline.metadata" $part | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- include "waterline.selector" $part | nindent 6 }}
+{{ include "waterline.budget" $part }}
