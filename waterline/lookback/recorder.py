@@ -36,8 +36,9 @@ class Block(msgspec.Struct):
         first = profiles.end - SLOTS + 1
         return cls(first, SLOTS, list(profiles.rows), profiles.cores.tobytes()) if profiles.rows else None
 
-    def added_to(self, profiles: Profiles) -> Profiles:
-        return profiles.with_block(self.first, self.keys, np.frombuffer(self.cores, CORES).reshape(-1, self.slots))
+    def added_to(self, profiles: Profiles, most_slots: int = SLOTS) -> Profiles:
+        cores = np.frombuffer(self.cores, CORES).reshape(-1, self.slots)
+        return profiles.with_block(self.first, self.keys, cores[:, :most_slots])
 
 
 class Recorder:
@@ -108,6 +109,5 @@ class Recorder:
         block = msgspec.msgpack.decode(content, type=Block)
         past = slot_of(now) + 1 - block.first
         if 0 < past < SLOTS + block.slots:
-            cores = np.frombuffer(block.cores, CORES).reshape(-1, block.slots)
-            self.profiles = self.profiles.with_block(block.first, block.keys, cores[:, :past])
+            self.profiles = block.added_to(self.profiles, past)
         yield

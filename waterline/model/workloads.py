@@ -3,9 +3,9 @@
 from waterline.model.cluster import Cluster
 from waterline.model.controllers import Controller
 from waterline.model.meta import Labels, Owner
-from waterline.model.pods import Pod
+from waterline.model.pods import HASH_LABEL, Pod
 
-HASH_LABELS = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
+HASH_LABELS = {"Deployment": HASH_LABEL, "Rollout": "rollouts-pod-template-hash"}
 _REVISION_LABEL = "controller-revision-hash"
 
 
@@ -68,9 +68,8 @@ class Workload:
         top = self.top
         if top is not None and top.observed and top.outdated:
             return True
-        if top is not None and top.api_version != "apps/v1":  # a custom kind has no status that is sure to tell
-            return self.has_several_revisions or len(self.replica_sets) > 1
-        return len(self.replica_sets) > 1
+        is_custom = top is not None and top.api_version != "apps/v1"  # it has no status that is sure to tell
+        return len(self.replica_sets) > 1 or (is_custom and self.has_several_revisions)
 
     @property
     def has_several_revisions(self) -> bool:

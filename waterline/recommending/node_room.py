@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from waterline.admission.requests import request_name
 from waterline.fit.node_rules import may_run_on
 from waterline.model.cluster import Cluster
 from waterline.model.namespaces import Namespace
@@ -62,7 +63,7 @@ class NodeRoom:
 
 
 def within_nodes(amounts: Mapping[Key, Amount], cluster: Cluster, admission: Admission) -> dict[Key, Amount]:
-    """The recommendations, such that a pod that the webhook gives them to fits a node. It watches none itself."""
+    """The recommendations, such that a pod that the webhook gives them to fits a node that it may run on."""
     by_workload = defaultdict[tuple[str, str], dict[str, Amount]](dict)
     for (namespace, workload, container), amount in amounts.items():
         by_workload[namespace, workload][container] = amount
@@ -89,7 +90,7 @@ def _as_admitted(pod: Pod, cluster: Cluster, admission: Admission) -> tuple[list
     given = settings_for(admission, namespace, pod.labels, pod.annotations, pod.owner)
 
     containers: Sequence[Container] = pod.spec.containers
-    own = {(name, c.name) for c in containers for name in c.requests if f"requests.{name}:{c.name}" not in pod.injected}
+    own = {(name, c.name) for c in containers for name in c.requests if request_name(name, c.name) not in pod.injected}
     for resource, default in zip(RESOURCES, (given.cpu_millis, given.memory_bytes), strict=True):
         gaps = {c.name: 0 if c.role == "init" else default or 0 for c in containers if (resource, c.name) not in own}
         containers = with_requests(containers, resource, gaps)
