@@ -30,7 +30,7 @@ from cli import (
 )
 from cli.importing import import_
 from cli.options import with_cluster_flags
-from insight.output.terminal import allow_any_character, print_error, print_lines, written_out
+from insight.output.terminal import prepare_streams, print_error, print_lines, written_out
 from waterline.errors import WaterlineError
 from waterline.logs import start_logging
 
@@ -83,7 +83,7 @@ for _command in (
 def main() -> None:
     # The sums are small, and numpy would start a thread for each of the node's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    allow_any_character()
+    prepare_streams()
     start_logging(logging.WARNING)
     name = "kubectl waterline" if Path(sys.argv[0]).stem == "kubectl-waterline" else "waterline"
     try:

@@ -65,8 +65,11 @@ def _text(text: str, style: str = "") -> Text:
     return Text(visible(text), style)
 
 
-def allow_any_character() -> None:
-    """Has standard output spell out what its encoding lacks, as standard error does."""
+def prepare_streams() -> None:
+    """Makes a closed stream the null device, and has standard output spell out what its encoding lacks."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):  # in this order, each gets its own descriptor
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, errors="backslashreplace"))  # noqa: SIM115, PTH123
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -82,6 +85,8 @@ def written_out() -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC):
             raise
+        if error.errno == errno.ENOSPC and (error.filename or not sys.stdout.seekable()):  # no pipe or terminal is full
+            raise WaterlineError(f"cannot write {error.filename or 'a file'}: {error.strerror}") from error
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it ends
         if error.errno == errno.EPIPE:
             sys.exit(1)
