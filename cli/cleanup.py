@@ -11,7 +11,7 @@ from insight.output.terminal import print_lines
 def cleanup(
     cluster: options.ClusterFlags,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be done, and change nothing.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Go ahead even while a part of Waterline runs.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Go ahead even while a component of Waterline runs.")] = False,
 ) -> None:
     """After an uninstall: remove Waterline's state, taints and placeholders, and look after the pods that it leaves.
 

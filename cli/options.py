@@ -48,7 +48,7 @@ AssumeAllLabelled = Annotated[bool, typer.Option("--assume-all-labelled", help="
 Amplify = Annotated[
     str | None, typer.Option(metavar="RATIO", help="As if pods had been replaced, with CPU requests divided by this.")
 ]
-UsageFile = Annotated[Path | None, typer.Option(metavar="CSV", help="The workloads' use over time, to replay.")]
+UsageFile = Annotated[Path | None, typer.Option(metavar="CSV", help="The workloads' usage over time, to replay.")]
 Since = Annotated[str | None, typer.Option(metavar="DURATION", help="Replay so much of the past, from Prometheus.")]
 PrometheusUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="For --since. Default: the --policy's usage.prometheus.url.")

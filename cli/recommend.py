@@ -33,7 +33,7 @@ def recommend(
         Path | None, typer.Option(metavar="FOLDER", help="Write the patches for Git there, a file for each object.")
     ] = None,
 ) -> None:
-    """Show what each container should request, from days of its use. It changes nothing.
+    """Show what each container should request, from days of its usage. It changes nothing.
 
     \b
     Examples:

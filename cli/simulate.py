@@ -21,9 +21,11 @@ def simulate(
     usage: options.UsageFile = None,
     since: options.Since = None,
     prometheus: options.PrometheusUrl = None,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the use that --since reads, as CSV.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the usage that --since reads, as CSV.")
+    ] = None,
     without: Annotated[
-        list[Part] | None, typer.Option(metavar="descheduler|extender", help="Leave a part out. Repeatable.")
+        list[Part] | None, typer.Option(metavar="descheduler|extender", help="Leave a component out. Repeatable.")
     ] = None,
     assume_labelled: options.AssumeLabelled = None,
     assume_all_labelled: options.AssumeAllLabelled = False,
@@ -31,7 +33,7 @@ def simulate(
     output: options.Output = options.Format.TABLE,
     snapshot: options.FromSnapshot = None,
 ) -> None:
-    """Replay real use, and set what Waterline would have done beside doing nothing. It changes nothing.
+    """Replay real usage, and set what Waterline would have done beside doing nothing. It changes nothing.
 
     \b
     Examples:
@@ -50,7 +52,7 @@ def simulate(
     from waterline.policy import Policy
 
     if save and not since:
-        raise InputError("--save writes the use that --since reads: add --since, or leave --save out")
+        raise InputError("--save writes the usage that --since reads: add --since, or leave --save out")
     if save and save.is_file() and save.stat().st_size and save.suffix.lower() != ".csv":
         raise InputError(f"--save would replace {save}, which is not CSV: name another file")
     with_amplification(Policy(), amplify)  # a bad ratio is refused before the past is read

@@ -23,7 +23,7 @@ def top(
     output: options.Output = options.Format.TABLE,
     snapshot: options.FromSnapshot = None,
 ) -> None:
-    """Show real use against requests: the fullest nodes, or the most wasteful workloads.
+    """Show real usage against requests: the fullest nodes, or the most wasteful workloads.
 
     \b
     Examples:

@@ -30,7 +30,7 @@ class Code(StrEnum):
 
     # Nodes
     HOT = "hot", "{node} uses {percent}% of its {resource}, above the hot threshold of {threshold}%"
-    NO_READING = "no-reading", "{node} has no recent, believable reading of its use"
+    NO_READING = "no-reading", "{node} has no recent, believable reading of its usage"
     NOT_SUSTAINED = "not-sustained", "it has been hot for {seen} of the {sustain} that `sustain` asks for"
     WARMING_UP = "warming-up", "it is hot only with the extra CPU that new pods use while they warm up: {pods}"
     NOT_HOT = "not-hot", "{node} is no longer hot"
@@ -83,7 +83,7 @@ class Code(StrEnum):
     REQUEST_AMPLIFIED = "request-amplified", "it requests {quantity} of CPU in place of {original}"
     GUARANTEED_KEPT = "guaranteed-kept", "the pod is Guaranteed, which a lower request would end"
     CRITICAL_KEPT = "critical-kept", "the line does not hold for a pod of class {priority_class}"
-    UNGUARDED = "unguarded", "it would not be placed by real use, as {why}"
+    UNGUARDED = "unguarded", "it would not be placed by real usage, as {why}"
 
     # Preemptible batch
     PREEMPTIBLE = "preemptible", "profile {profile} runs it in idle room, and evicts it when its node turns hot"
@@ -151,9 +151,9 @@ class Code(StrEnum):
         "several-budgets",
         "more than one PodDisruptionBudget selects it ({budgets}), so it cannot be evicted",
     )
-    NOT_MEASURED = "not-measured", "there is no recent reading of its use"
+    NOT_MEASURED = "not-measured", "there is no recent reading of its usage"
     CANNOT_JUDGE = "cannot-judge", "where it fits cannot be judged: it has {what}"
-    TOO_BIG = "too-big", "its {resource} use alone would put any node over the line"
+    TOO_BIG = "too-big", "its {resource} usage alone would put any node over the line"
     NO_ROOM = "no-room", "no other node takes it: {refusals}"
     WOULD_STRAY = "would-stray", "the scheduler would prefer {rival}, which must not take it, to {node}"
     UNSTEERED = (
@@ -303,7 +303,7 @@ class Code(StrEnum):
     TOO_LARGE_FOR_NODE = "too-large-for-node", "the pod could then request more {resource} than its node can give"
     ENTERS_QUOTA = "enters-quota", "it would bring the pod under ResourceQuota {quota}, which could refuse it"
     QUOTA_NEARLY_USED = "quota-nearly-used", "it would take ResourceQuota {quota} past {percent}% of its {resource}"
-    AUTOSCALED_BY_REQUEST = "autoscaled-by-request", "autoscaler {autoscaler} divides {resource} use by the request"
+    AUTOSCALED_BY_REQUEST = "autoscaled-by-request", "autoscaler {autoscaler} divides {resource} usage by the request"
     INJECTION_DECLINED = "injection-declined", 'the pod is marked waterline.io/inject: "false"'
     CLASS_WITHHELD = "class-withheld", "{priority_class} is only for the namespaces in admission.critical.namespaces"
 

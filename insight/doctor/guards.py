@@ -52,7 +52,7 @@ async def guards(site: Site) -> list[Finding]:
     expected = guards_by_part(site.state_namespace)
     pods = {part: pod_spec(workload) for part in expected if (workload := await site.workload(part))}
     if not pods:
-        return [skipped(f"no part is installed in namespace {site.state_namespace}")]
+        return [skipped(f"no component is installed in namespace {site.state_namespace}")]
     present = await in_force(site)
     mend = "upgrade to Kubernetes 1.30 or later, then " if present is None else ""
     mend += "apply the chart or the manifests again. Give `helm template` the cluster's --kube-version"
@@ -63,4 +63,4 @@ async def guards(site: Site) -> list[Finding]:
             f"{need} ({name})" for name, need in absent.items() if not await denied_to_account(site, spec, [need])
         ]:
             findings.append(warning(f"no ValidatingAdmissionPolicy limits how the {part} may {', '.join(wide)}", mend))
-    return findings or [ok("admission policies hold each part to the writes that it needs")]
+    return findings or [ok("admission policies hold each component to the writes that it needs")]

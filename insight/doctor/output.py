@@ -21,7 +21,7 @@ def summary(results: Results) -> str:
     of_parts = [finding for check in _OF_INSTALLED_PARTS for finding in results[check]]
     if counts[Status.FAILED] or any(finding.status is not Status.SKIPPED for finding in of_parts):
         return text
-    return f"{text} No installed part of Waterline was seen. `waterline top` and `waterline plan` need none."
+    return f"{text} No installed component of Waterline was seen. `waterline top` and `waterline plan` need none."
 
 
 def as_json(results: Results) -> dict[str, Any]:

@@ -127,7 +127,7 @@ async def service_accounts(site: Site) -> list[Finding]:
         if workload := await site.workload(part):
             findings.append(await _account(site, pod_spec(workload), needs(site, workload)))
     findings += await _scale_out(site)
-    return findings or [skipped(f"no part is installed in namespace {site.state_namespace}")]
+    return findings or [skipped(f"no component is installed in namespace {site.state_namespace}")]
 
 
 async def _scale_out(site: Site) -> list[Finding]:

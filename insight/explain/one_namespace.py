@@ -195,7 +195,7 @@ def _facts(pod: Pod, view: NamespaceView) -> list[Line]:
     if not pod.node:
         return [Line(requests)]
     reading = view.situation.estimator.pod_reading(pod)
-    lacking = "its use is not known" if Unseen.USAGE in view.unseen else "has no reading"
+    lacking = "its usage is not known" if Unseen.USAGE in view.unseen else "has no reading"
     return [Line(f"is on {pod.node}; {requests}; {f'uses {describe_amount(reading.use)}' if reading else lacking}")]
 
 

@@ -28,7 +28,7 @@ _LEGACY_SECTIONS = {
     "PodLifeTime": "podLifeTime",
 }
 _REQUESTS = (
-    "these thresholds measured requests; Waterline measures real use, so other nodes may be hot. "
+    "these thresholds measured requests; Waterline measures real usage, so other nodes may be hot. "
     "Compare the two before any pod is moved"
 )
 
@@ -119,7 +119,7 @@ def read_utilization(draft: Draft, thresholds: Thresholds, args: Field, terms: t
         message = "the query is not carried over: Waterline asks for CPU and memory. See usage.prometheus.queries"
         draft.note(Kind.ACTION, metrics, message)
     elif metrics["source"].text() == "KubernetesMetrics" or metrics["metricsServer"].flag():
-        draft.explain(Kind.MAPPED, metrics, dict.fromkeys(("source", "metricsServer"), "real use, as by default"))
+        draft.explain(Kind.MAPPED, metrics, dict.fromkeys(("source", "metricsServer"), "real usage, as by default"))
     else:
         draft.note(Kind.ACTION, metrics, _REQUESTS, "waterline top")
 

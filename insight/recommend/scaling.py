@@ -62,7 +62,7 @@ class Scaling:
         if target.doubt:
             return target.doubt
         if not target.is_close:
-            return f"no whole percentage keeps the {target.resource} use at which it scales"
+            return f"no whole percentage keeps the {target.resource} usage at which it scales"
         if target.autoscaler.owner:
             return f"{target.autoscaler.owner} owns it: {_by_hand(target, patch)}"
         if self._workload.startswith("ReplicaSet/"):

@@ -86,7 +86,7 @@ function nodeListing({ nodes, costs }) {
   const columns = [
     textColumn("Node", (node) => node.name),
     { ...textColumn("State", (node) => node.state, "word"), cell: state },
-    { title: "Pods by use", kind: "chart", cell: nodeBar },
+    { title: "Pods by usage", kind: "chart", cell: nodeBar },
     numberColumn("Used", (node) => share(node.use, node.size), percent),
     numberColumn("Requested", (node) => share(node.requested, node.size), percent),
     numberColumn("Size", (node) => chosen(node.size), quantity),
@@ -139,9 +139,9 @@ function moveListing({ plan }) {
     textColumn("Pod", (move) => move.pod),
     numberColumn("Uses", (move) => chosen([move.cpuMillis, move.memoryBytes]), quantity),
     textColumn("From", (move) => move.from),
-    changeColumn("Its use", "fromBefore", "fromAfter"),
+    changeColumn("Its usage", "fromBefore", "fromAfter"),
     textColumn("To", (move) => move.to ?? "preempted"),
-    changeColumn("Its use", "toBefore", "toAfter"),
+    changeColumn("Its usage", "toBefore", "toAfter"),
   ];
   const matches = (move, query) => has(query, move.pod, move.from, move.to ?? "");
   return new Listing({ rows, columns, sortBy: "#", descending: false, empty: "No moves are planned.", matches });
@@ -156,13 +156,13 @@ function stayingListing({ plan }) {
   const why = (node) => `${node.reason.message}, and stays hot: ${node.staysHot.message}.`;
   const columns = [
     textColumn("Node", (node) => node.name),
-    changeColumn("Its use", "before", "after"),
+    changeColumn("Its usage", "before", "after"),
     textColumn("Why", why),
   ];
   const matches = (node, query) =>
     has(query, node.name, why(node)) || node.staying.some((each) => has(query, each.pod, each.message));
   const rows = plan.hotNodes.filter((node) => node.staysHot);
-  return new Listing({ rows, columns, sortBy: "Its use", empty: "No node stays hot.", detail: reasonListing, matches });
+  return new Listing({ rows, columns, sortBy: "Its usage", empty: "No node stays hot.", detail: reasonListing, matches });
 }
 
 // The words and the fill of each state. All but the first are kinds of blocker too.

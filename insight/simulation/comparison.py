@@ -36,7 +36,7 @@ def compare(view: View, trace: Trace, parts: Parts, progress: Callable[[str], No
     if not any(map(situation.scope.covers, situation.cluster.namespaces.values())):
         notes.append("No namespace has opted in. To see what that would bring, add --assume-all-labelled.")
     if unread := [name for name, node in situation.cluster.nodes.items() if not situation.estimator.node_reading(node)]:
-        notes.append(f"Nodes with no reading of today count only their pods' use: {listed(unread)}.")
+        notes.append(f"Nodes with no reading of today count only their pods' usage: {listed(unread)}.")
 
     def telling(what: str) -> Callable[[int], None]:
         steps = len(trace.times)

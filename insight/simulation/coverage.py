@@ -51,10 +51,10 @@ class Coverage:
         if self.unknown:
             notes.append(f"Unknown workloads, which have no pod in the cluster, are left out: {listed(self.unknown)}.")
         if self.untraced:
-            notes.append(f"With no rows, these keep their use of today: {listed(self.untraced)}.")
+            notes.append(f"With no rows, these keep their usage of today: {listed(self.untraced)}.")
         if self.missing_rows:
             counts = [f"{name} ({count})" for name, count in sorted(self.missing_rows.items(), key=lambda it: -it[1])]
-            notes.append(f"Gaps in the rows of some workloads, in which their last use holds: {listed(counts)}.")
+            notes.append(f"Gaps in the rows of some workloads, in which their last usage holds: {listed(counts)}.")
         if self.gaps:
             spans = listed([f"{before} to {after}" for before, after, _ in self.gaps], 3)
             lost = format_duration(sum(seconds for _, _, seconds in self.gaps))
@@ -76,5 +76,5 @@ def _check_units(trace: Trace, cluster: Cluster) -> None:
     if memory > largest[1] or 0 < memory < largest[1] * _LEAST_MEMORY_SHARE:
         raise InputError(
             f"a typical replica in {trace.source} uses {describe_memory(memory)} bytes of memory: "
-            "write the use of one replica with its suffix, as in 1310Mi"
+            "write the usage of one replica with its suffix, as in 1310Mi"
         )

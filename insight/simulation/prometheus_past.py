@@ -59,7 +59,8 @@ async def query_trace(
                 rows.add(step, cpu[step], memory[step], cpu.get(step + 1))
     if not rows.builder:
         raise WaterlineError(
-            f"Prometheus at {settings.url} has no use of this cluster's workloads since {format_time(now - seconds)}: "
+            f"Prometheus at {settings.url} has no usage of this cluster's workloads "
+            f"since {format_time(now - seconds)}: "
             "check that it scrapes the kubelets' cAdvisor, and usage.prometheus.matchers"
         )
     notes = ["Pods start where they are today, since their past nodes are not known."]

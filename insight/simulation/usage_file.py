@@ -194,7 +194,7 @@ def _quantity(cell: str, column: str, point: str, parse: Callable[[str], int], m
             f"the {column} {text[:40]!r} is not a Kubernetes quantity; write, for example, {example}"
         ) from None
     if not 0 <= value <= most:
-        raise ValueError(f"the {column} {text[:40]!r} is not possible; give the use of one replica")
+        raise ValueError(f"the {column} {text[:40]!r} is not possible; give the usage of one replica")
     return value
 
 

@@ -53,7 +53,7 @@ async def read_view(
     with _unless_forbidden(notes, "Whether the webhook is up is not known"):
         await load_all(*sources.webhooks.informers)
         webhook_down = sources.webhooks.down
-    progress(f"Reading the use of {len(cluster.nodes)} nodes and {len(cluster.pods)} pods")
+    progress(f"Reading the usage of {len(cluster.nodes)} nodes and {len(cluster.pods)} pods")
     async with meter.open(writes=False):
         await sources.usage.read_nodes()
         await meter.read_pods(containers=policy.resizing.enabled)

@@ -92,7 +92,7 @@ def test_explain_takes_nothing_for_absent_that_it_may_not_read(cluster, pods_onl
     web = pods_only.json("explain", "deploy/web", rules=policy())
     assert (web["answer"]["reason"], len(web["pods"][0]["names"])) == (None, 2)
     assert {"namespace", "workloads", "budgets", "usage", "events"} <= set(web["unseen"])
-    assert "its use is not known" in pods_only.text("explain", "pod", web["pods"][0]["names"][0])
+    assert "its usage is not known" in pods_only.text("explain", "pod", web["pods"][0]["names"][0])
     assert "is not known" in pods_only.run("explain", "deploy/idle", "-n", "shop").stderr
 
     blogger = Member(cluster, "blogger", "--clusterrole=view", namespace="blog")

@@ -40,7 +40,7 @@ def stop(box, part):
 def before_installing(box):
     report = examined(box)
     assert report["healthy"], report
-    assert "No installed part" in report["summary"]
+    assert "No installed component" in report["summary"]
     finds(box, "line", "ok", "0 of 2 nodes")
     low = Policy.model_validate({"scheduling": {"thresholds": {"cpu": 5}}})
     finds(box, "line", "warning", "2 of 2 nodes", low)

@@ -26,8 +26,8 @@ _SHORTEST_LOOK_BACK_SECONDS = 3600
 
 
 class HotThresholds(Section):
-    cpu: Threshold = key(80, "A node whose CPU use is above this is hot. Must be above the line.")
-    memory: Threshold = key(92, "A node whose memory use is above this is hot. Must be above the line.")
+    cpu: Threshold = key(80, "A node whose CPU usage is above this is hot. Must be above the line.")
+    memory: Threshold = key(92, "A node whose memory usage is above this is hot. Must be above the line.")
 
 
 class Limits(Section):

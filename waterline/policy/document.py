@@ -28,17 +28,17 @@ class Policy(Section):
     kind: Annotated[Literal["Policy"], one_of("Policy")] = key("Policy", "What this file is.")
     opt_in: OptIn = key({}, "The label with which a namespace opts in.")
     admission: Admission = key({}, "What the webhook sets on new pods in labelled namespaces.")
-    usage: Usage = key({}, "How the real use of nodes and pods is read.")
+    usage: Usage = key({}, "How the real usage of nodes and pods is read.")
     scheduling: Scheduling = key({}, "Where new and moved pods may land.")
     descheduling: Descheduling = key({}, "When pods are moved off a node, and how fast.")
     relocation: Relocation = key({}, "Other reasons to move a pod. Each is off by default.")
     resizing: Resizing = key({}, "When memory limits are raised in place.")
-    above_mean: AboveMean = key({}, "Thresholds that follow the mean use of each pool, and of all other nodes.")
+    above_mean: AboveMean = key({}, "Thresholds that follow the mean usage of each pool, and of all other nodes.")
     pools: Annotated[tuple[Pool, ...], SECTIONS] = key(
         [], "Nodes with thresholds of their own. A node is in the first pool that selects it."
     )
     consolidation: Consolidation = key({}, "Emptying nodes that the cluster can do without.")
-    recommendations: Recommendations = key({}, "How requests are worked out from past use.")
+    recommendations: Recommendations = key({}, "How requests are worked out from past usage.")
     prices: Prices = key({}, "What nodes cost. Without prices, no command shows money.")
 
     def as_written(self) -> dict[str, Any]:

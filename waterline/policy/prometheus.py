@@ -136,7 +136,7 @@ class PrometheusSettings(Section):
     tenant_header: Header = key("X-Scope-OrgID", "The header that carries the tenant.")
     node_label: Label = key("instance", "The label that holds a node's name or address, with or without a port.")
     matchers: Matchers = key({}, "Labels that every series must have, such as the cluster's name.")
-    rate_window: Period = key("2m", "CPU use is the mean over this long. Make it four scrape intervals or more.")
+    rate_window: Period = key("2m", "CPU usage is the mean over this long. Make it four scrape intervals or more.")
     timeout: Period = key("30s", "How long one query may take.")
     queries: Queries = key({}, "Replacements for the default queries, which suit kube-prometheus-stack.")
 

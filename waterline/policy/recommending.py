@@ -24,9 +24,9 @@ class MemoryRule(Section):
 
 class Recommendations(Section):
     collect: Flag = key(False, "Whether the descheduler keeps each workload's history and publishes recommendations.")
-    window: Period = key("8d", "How far back use counts, in whole UTC days besides today. At most 30d.")
-    cpu: CpuRule = key({}, "How a CPU request follows from use.")
-    memory: MemoryRule = key({}, "How a memory request follows from use.")
+    window: Period = key("8d", "How far back usage counts, in whole UTC days besides today. At most 30d.")
+    cpu: CpuRule = key({}, "How a CPU request follows from usage.")
+    memory: MemoryRule = key({}, "How a memory request follows from usage.")
     min_hours: Count = key(24, "Nothing is recommended unless so many different hours have a reading.")
     min_readings: Count = key(100, "Nothing is recommended on fewer readings, counting those of every replica.")
 

@@ -38,8 +38,8 @@ class ScaleOut(Section):
 
 
 class LineThresholds(Section):
-    cpu: Threshold = key(65, "No pod is placed or moved so that a node's CPU use would pass this.")
-    memory: Threshold = key(85, "No pod is placed or moved so that a node's memory use would pass this.")
+    cpu: Threshold = key(65, "No pod is placed or moved so that a node's CPU usage would pass this.")
+    memory: Threshold = key(85, "No pod is placed or moved so that a node's memory usage would pass this.")
 
 
 class Scheduling(Section):

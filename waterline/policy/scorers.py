@@ -116,7 +116,7 @@ class LowRiskOvercommit(Section):
 class ScorerOptions(Section):
     least_used: LeastUsed = key({}, "Prefers the node with the most left free.")
     target_load_packing: TargetLoadPacking = key({}, "Packs nodes up to a target, then spreads.")
-    load_variation_risk: LoadVariationRisk = key({}, "Prefers nodes whose use is low and steady.")
+    load_variation_risk: LoadVariationRisk = key({}, "Prefers nodes whose usage is low and steady.")
     low_risk_overcommit: LowRiskOvercommit = key({}, "Prefers nodes where pods can grow to their limits.")
 
     def aggregates_for(self, name: ScorerName) -> tuple[Aggregate, ...]:

@@ -20,7 +20,7 @@ class RequestFactors(Section):
 
 class Usage(Section):
     source: Annotated[Source, one_of(*get_args(Source))] = key(
-        "metrics-server", "Where readings of real use come from."
+        "metrics-server", "Where readings of real usage come from."
     )
     interval: Period = key("15s", "How often readings are fetched.")
     max_age: Period = key("3m", "A reading older than this counts as missing. It may not be shorter than interval.")

@@ -214,7 +214,7 @@ def test_a_node_with_no_reading_is_named():
     world = crowded()
     del world.node_readings["hot"]
     [note] = replay(world, [(0, "web", 25)])["notes"]
-    assert note.endswith("count only their pods' use: hot.")
+    assert note.endswith("count only their pods' usage: hot.")
 
 
 def test_heat_that_keeps_coming_back_is_answered_although_no_one_pod_can_end_it():
