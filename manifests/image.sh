@@ -7,14 +7,19 @@ registry=${registry%/}
 tag=${2:-$(sed -n 's/^appVersion: "\{0,1\}\([^"]*\).*/\1/p' manifests/chart/Chart.yaml)}
 image=$registry/waterline:$tag
 
+refuse() { echo "$1" >&2; exit 1; }
+matches() { printf '%s\n' "$1" | LC_ALL=C grep -Eqx "$2"; }
+matches "$registry" '([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(/[a-z0-9._-]+)*' ||
+  refuse "REGISTRY must be a host and a lower-case path with no scheme, such as registry.example/team."
+matches "$tag" '[A-Za-z0-9_][A-Za-z0-9._-]{0,127}' || refuse "TAG must be letters, digits, dots, dashes and underscores."
+[ -z "$builder" ] || command -v "$builder" >/dev/null || refuse "BUILDER is not installed. Name docker, podman or buildah."
+
 # A Docker client may be installed with no engine behind it.
 for each in docker podman buildah; do
   if [ -z "$builder" ] && "$each" info >/dev/null 2>&1; then builder=$each; fi
 done
-if [ -z "$builder" ]; then
-  echo "Building the image needs Docker, Podman or Buildah, and none works here. Install one, or start its engine." >&2
-  exit 1
-fi
+[ -n "$builder" ] ||
+  refuse "Building the image needs Docker, Podman or Buildah, and none works here. Install one, or start its engine."
 
 "$builder" build --tag "$image" .
 cat <<END

@@ -1363,7 +1363,7 @@ spec:
         request.name.startsWith('waterline-history-')
         || request.name == 'waterline-ledger' && request.userInfo.username.endsWith(':waterline-descheduler')
       reason: Forbidden
-      message: Waterline's parts may write no ConfigMaps but those of the history and, for the descheduler, the ledger
+      message: Waterline's components may write no ConfigMaps but those that hold their own state
 ---
 # Source: waterline/templates/guards/state.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -1389,7 +1389,7 @@ spec:
         request.resource.resource == 'leases' && request.namespace == "waterline-system"
         && request.name in ['waterline-history', request.userInfo.username.split(':')[3]]
       reason: Forbidden
-      message: Waterline's parts may write no Leases but their own and waterline-history
+      message: Waterline's components may write no Leases but their own and waterline-history
 
 ---
 # Source: waterline/templates/guards/webhook.yaml

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 
+import pytest
+
 from manifests.render import FOLDER
 
 
@@ -27,3 +29,16 @@ def test_the_first_builder_that_works_builds_and_the_install_command_names_the_i
 def test_with_no_builder_it_says_what_to_install(tmp_path):
     done = make_image(tmp_path, [])
     assert (done.returncode != 0, "needs Docker, Podman or Buildah" in done.stderr) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "variable", ["REGISTRY=https://registry.example", "REGISTRY=registry.example/Team", "TAG=a b", "BUILDER=nope"]
+)
+def test_a_wrong_variable_is_named_before_anything_is_built(tmp_path, variable):
+    done = make_image(tmp_path, ["docker"], variable)
+    assert (done.returncode != 0, done.stdout, done.stderr.split()[0]) == (True, "", variable.partition("=")[0])
+
+
+@pytest.mark.parametrize("registry", ["localhost:5000", "[::1]:5000/a/b", "Registry.example/team_1"])
+def test_a_registry_may_have_a_port_and_a_path(tmp_path, registry):
+    assert f"--tag {registry}/waterline:" in make_image(tmp_path, ["docker"], f"REGISTRY={registry}").stdout

@@ -14,7 +14,7 @@
         || request.name == 'waterline-scale-out' && request.userInfo.username.endsWith(':waterline-descheduler')
         {{- end }}
       reason: Forbidden
-      message: Waterline's parts may write no ConfigMaps but those of the history and, for the descheduler, the ledger
+      message: Waterline's components may write no ConfigMaps but those that hold their own state
 {{ include "waterline.guard" (list . "leases" "scheduler" "descheduler") }}
   matchConstraints:
     resourceRules:
@@ -27,5 +27,5 @@
         request.resource.resource == 'leases' && request.namespace == {{ toJson .Release.Namespace }}
         && request.name in ['waterline-history', request.userInfo.username.split(':')[3]]
       reason: Forbidden
-      message: Waterline's parts may write no Leases but their own and waterline-history
+      message: Waterline's components may write no Leases but their own and waterline-history
 {{- end }}
