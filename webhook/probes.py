@@ -20,6 +20,5 @@ def with_answer(patch: bytes | None, request: Request) -> bytes | None:
     """The patch for a dry run, with the answer added if the object asks for one."""
     if (_decode(request.object).metadata.annotations or {}).get(names.PROBE) != "":
         return patch
-    path, value = annotation(names.PROBE, names.PROBE_ANSWERED)
     operations = msgspec.json.decode(patch) if patch else []
-    return msgspec.json.encode([*operations, {"op": "add", "path": path, "value": value}])
+    return msgspec.json.encode([*operations, annotation(names.PROBE, names.PROBE_ANSWERED)])

@@ -54,7 +54,7 @@ def as_written(pod: Pod, cluster: Cluster) -> Pod:
 def admitted(pod: Pod, situation: Situation) -> Pod:
     replacements = situation.replacements
     decided = replacements.webhook_decision(pod).changes
-    changes = {change.what: dict(change.additions) for change in decided}
+    changes = {change.what: {each.path: each.value for each in change.additions} for change in decided}
     spec = replacements.spec_of(pod)
     if SCHEDULER in changes:
         spec = replace(spec, scheduler=str(changes[SCHEDULER]["/spec/schedulerName"]))

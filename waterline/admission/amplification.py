@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from waterline import names
 from waterline.admission.amounts import amount_of
 from waterline.admission.autoscalers import autoscaler_objection, scaling
-from waterline.admission.changes import Change, LeftOut, annotation
+from waterline.admission.changes import Change, LeftOut, annotation, request_change
 from waterline.admission.facts import Facts
 from waterline.admission.limit_ranges import lower_bound_objection
 from waterline.admission.pods import Container, NewPod, Resources
@@ -60,7 +60,7 @@ def amplify(
         if millis != request.present:
             changed[name], quantity = millis, format_cpu(millis)
             why = why or Code.REQUEST_AMPLIFIED(quantity=quantity, original=format_cpu(request.original))
-            outcomes.append(Change(what, why, ((f"{request.path}/resources/requests/cpu", quantity),)))
+            outcomes.append(request_change(what, why, request.path, "cpu", quantity))
         if millis < request.original:
             divisions[name] = Division(request.original, millis)
     if (record := written(divisions)) != (pod.metadata.annotations or {}).get(names.ORIGINAL_CPU, ""):
@@ -77,13 +77,13 @@ def amplified_name(container: str) -> str:
 def record_in(changes: Iterable[Change]) -> dict[str, str]:
     """Returns the annotation with the original requests, if the changes write one."""
     change = next((each for each in changes if each.what == AMPLIFICATION), None)
-    return {names.ORIGINAL_CPU: str(change.additions[0][1])} if change else {}
+    return {names.ORIGINAL_CPU: str(change.additions[0].value)} if change else {}
 
 
 def _stated_requests(pod: NewPod, settings: Settings) -> Iterator[tuple[str, _Request]]:
     annotations = pod.metadata.annotations or {}
     recorded, given = recorded_divisions(annotations), annotations.get(names.INJECTED, "").split(",")
-    for (path, container), (role, _) in zip(pod.spec.located_containers(), with_roles(pod.spec), strict=True):
+    for (path, container), (role, _) in zip(pod.spec.located_containers().items(), with_roles(pod.spec), strict=True):
         name, resources = container.name, container.resources or Resources()
         present = stated_amount(resources, "cpu")
         original, divided = recorded.get(name, (0, 0))

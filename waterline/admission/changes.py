@@ -1,5 +1,7 @@
 """What admission decided for a pod, and the JSON patch that carries it out. The patch only adds and sets."""
 
+from functools import lru_cache
+
 import msgspec
 
 from waterline import names
@@ -7,15 +9,20 @@ from waterline.admission.pods import NewPod
 from waterline.reasons import Reason
 
 _ANNOTATIONS = "/metadata/annotations"
-PREFERRED_NODES = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution"
 
-Addition = tuple[str, object]  # a JSON pointer, and the value to put there
+
+class Addition(msgspec.Struct, tag_field="op", tag="add", frozen=True, gc=False):
+    """An operation of the patch."""
+
+    path: str  # a JSON pointer
+    value: object
 
 
 class Change(msgspec.Struct, frozen=True, gc=False):
     what: str  # as the pod's annotation lists it
     why: Reason
     additions: tuple[Addition, ...]
+    container: str = ""  # the pointer of the container whose request it sets, if it does
 
 
 class LeftOut(msgspec.Struct, frozen=True, gc=False):
@@ -36,60 +43,42 @@ class Decision(msgspec.Struct, gc=False):
 
 
 def annotation(name: str, value: str) -> Addition:
-    return f"{_ANNOTATIONS}/{name.replace('/', '~1')}", value
+    return Addition(f"{_ANNOTATIONS}/{name.replace('/', '~1')}", value)
 
 
-class _Add(msgspec.Struct, tag_field="op", tag="add", gc=False):
-    path: str
-    value: object
+def request_addition(container: str, resource: str, quantity: object) -> Addition:
+    return Addition(f"{container}/resources/requests/{resource}", quantity)
 
 
-_INJECTED = annotation(names.INJECTED, "")[0]
-_NEW_ANNOTATIONS = (_Add(_ANNOTATIONS, {}),)
-_NEW_AFFINITY = _Add("/spec/affinity", {}), _Add("/spec/affinity/nodeAffinity", {}), _Add(PREFERRED_NODES, [])
+def request_change(what: str, why: Reason, container: str, resource: str, quantity: object) -> Change:
+    return Change(what, why, (request_addition(container, resource, quantity),), container)
 
 
-def injected(pod: NewPod, changes: list[Change]) -> str:
-    """The annotation that lists the changes, after those of an earlier pass."""
-    earlier = (pod.metadata.annotations or {}).get(names.INJECTED)
-    listed = dict.fromkeys(earlier.split(",")) if earlier else {}
-    for change in changes:
-        listed[change.what] = None
-    return ",".join(listed)
+_INJECTED = annotation(names.INJECTED, "").path
+_NEW_ANNOTATIONS = Addition(_ANNOTATIONS, {})
 
 
 def json_patch(pod: NewPod, changes: list[Change]) -> bytes | None:
+    """It ends with the annotation that lists the changes, after those of an earlier pass."""
     if not changes:
         return None
-    additions: list[Addition] = []
+    annotations = pod.metadata.annotations
+    earlier = annotations.get(names.INJECTED) if annotations else None
+    listed = dict.fromkeys(earlier.split(",")) if earlier else {}
+    operations = [_NEW_ANNOTATIONS] if annotations is None else []
+    untouched = pod.spec.located_containers()
     for change in changes:
-        additions += change.additions
-    additions.append((_INJECTED, injected(pod, changes)))
-    absent = _absent_parents(pod)
-    operations: list[_Add] = []
-    for path, value in additions:
-        if (parent := path.rpartition("/")[0]) in absent:
-            operations += absent.pop(parent)
-        operations.append(_Add(path, value))
+        listed[change.what] = None
+        if change.container in untouched:
+            resources = untouched.pop(change.container).resources
+            if resources is None or resources.requests is None:
+                operations += _new_requests(change.container, resources is None)
+        operations += change.additions
+    operations.append(Addition(_INJECTED, ",".join(listed)))
     return msgspec.json.encode(operations)
 
 
-def _absent_parents(pod: NewPod) -> dict[str, tuple[_Add, ...]]:
-    """Returns each absent field that a change may add to, with the operations that create it."""
-    absent: dict[str, tuple[_Add, ...]] = {}
-    if pod.metadata.annotations is None:
-        absent[_ANNOTATIONS] = _NEW_ANNOTATIONS
-    affinity = pod.spec.affinity
-    if affinity is None:
-        absent[PREFERRED_NODES] = _NEW_AFFINITY
-    elif affinity.node_affinity is None:
-        absent[PREFERRED_NODES] = _NEW_AFFINITY[1:]
-    elif affinity.node_affinity.preferred is None:
-        absent[PREFERRED_NODES] = _NEW_AFFINITY[2:]
-    for path, container in pod.spec.located_containers():
-        requests = f"{path}/resources/requests"
-        if container.resources is None:
-            absent[requests] = _Add(f"{path}/resources", {}), _Add(requests, {})
-        elif container.resources.requests is None:
-            absent[requests] = (_Add(requests, {}),)
-    return absent
+@lru_cache(maxsize=256)
+def _new_requests(container: str, with_resources: bool) -> tuple[Addition, ...]:
+    requests = Addition(f"{container}/resources/requests", {})
+    return (Addition(f"{container}/resources", {}), requests) if with_resources else (requests,)

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from waterline import names
 from waterline.admission.amplification import AMPLIFICATION, amplify
-from waterline.admission.changes import PREFERRED_NODES, Change, Decision, LeftOut, annotation, injected
+from waterline.admission.changes import Addition, Change, Decision, LeftOut, annotation
 from waterline.admission.facts import Facts, PriorityClass
 from waterline.admission.pods import NewPod, Spec
 from waterline.admission.preemptible import PREEMPTIBLE, token_requests
@@ -35,6 +35,7 @@ _STANDARD_CLASS = "waterline-standard"
 _ANNOTATION_BYTES = 256 * 1024 - 256
 # The changes that write an annotation with an entry for each container.
 _RECORDS = {AMPLIFICATION: names.ORIGINAL_CPU, PREEMPTIBLE: names.EXPECTED_CPU}
+_PREFERRED_NODES = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def decide(
@@ -61,7 +62,7 @@ def decide(
     # Steering cannot get a pod refused, and the descheduler has been told that it will happen.
     if move and names.MOVE not in annotations:
         decision.add(_steering(pod, move))
-    if decision.changes and _annotation_bytes(pod, decision.changes) > _ANNOTATION_BYTES:
+    if decision.changes and _annotation_bytes(annotations, decision.changes) > _ANNOTATION_BYTES:
         return Decision(left_out=[LeftOut(EVERYTHING, Code.ANNOTATIONS_FULL())])
     return decision
 
@@ -104,7 +105,7 @@ def _scheduler(pod: NewPod, facts: Facts, settings: Settings, now: float) -> Cha
 
 @lru_cache(maxsize=256)
 def _to_scheduler(name: str) -> Change:
-    return Change(SCHEDULER, Code.SET_BY_POLICY(value=name), (("/spec/schedulerName", name),))
+    return Change(SCHEDULER, Code.SET_BY_POLICY(value=name), (Addition("/spec/schedulerName", name),))
 
 
 def _priority_class(spec: Spec, facts: Facts, name: str | None) -> Change | LeftOut | None:
@@ -130,9 +131,9 @@ def _priority_class(spec: Spec, facts: Facts, name: str | None) -> Change | Left
 def _to_class(name: str, value: int, preemption_policy: str) -> Change:
     # The pod is refused unless all three agree.
     additions = (
-        ("/spec/priorityClassName", name),
-        ("/spec/priority", value),
-        ("/spec/preemptionPolicy", preemption_policy),
+        Addition("/spec/priorityClassName", name),
+        Addition("/spec/priority", value),
+        Addition("/spec/preemptionPolicy", preemption_policy),
     )
     return Change(PRIORITY_CLASS, Code.SET_BY_POLICY(value=name), additions)
 
@@ -144,14 +145,30 @@ def _preempts_more(one: PriorityClass, other: PriorityClass) -> bool:
 def _steering(pod: NewPod, move: Move) -> Change | LeftOut:
     if pod.spec.node_name:
         return LeftOut(STEERING, Code.NODE_CHOSEN(node=pod.spec.node_name))
-    terms = ((f"{PREFERRED_NODES}/-", term) for term in steering_terms(move))
+    terms = (Addition(f"{_PREFERRED_NODES}/-", term) for term in steering_terms(move))
     why = Code.STEERED(pod=move.pod, node=move.destination)
-    return Change(STEERING, why, (*terms, annotation(names.MOVE, move.id)))
+    return Change(STEERING, why, (*_absent_affinity(pod.spec), *terms, annotation(names.MOVE, move.id)))
 
 
-def _annotation_bytes(pod: NewPod, changes: list[Change]) -> int:
-    annotations = {**(pod.metadata.annotations or {}), names.INJECTED: injected(pod, changes)}
+def _absent_affinity(spec: Spec) -> tuple[Addition, ...]:
+    parents = (
+        Addition("/spec/affinity", {}),
+        Addition("/spec/affinity/nodeAffinity", {}),
+        Addition(_PREFERRED_NODES, []),
+    )
+    if spec.affinity is None:
+        return parents
+    if spec.affinity.node_affinity is None:
+        return parents[1:]
+    return parents[2:] if spec.affinity.node_affinity.preferred is None else ()
+
+
+def _annotation_bytes(annotations: dict[str, str], changes: list[Change]) -> int:
+    """Returns at least the size of the annotations after these changes, which add one that lists them."""
+    listed = []
     for change in changes:
+        listed.append(change.what)
         if change.what in _RECORDS:
-            annotations[_RECORDS[change.what]] = str(change.additions[0][1])
-    return len("".join(annotations)) + len("".join(annotations.values()).encode())
+            annotations = {**annotations, _RECORDS[change.what]: str(change.additions[0].value)}
+    size = len(",".join(listed).encode())
+    return size + len("".join([*annotations, *annotations.values()]).encode()) if annotations else size

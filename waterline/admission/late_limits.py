@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from waterline import names
 from waterline.admission.amounts import amount_of
-from waterline.admission.changes import Change
+from waterline.admission.changes import Change, request_change
 from waterline.admission.pods import NewPod
 from waterline.admission.requests import request_name
 from waterline.reasons import Code
@@ -20,7 +20,7 @@ def lowered_to_limits(pod: NewPod) -> Iterator[Change]:
     if not earlier:
         return
     given = earlier.split(",")
-    for path, container in pod.spec.located_containers():
+    for path, container in pod.spec.located_containers().items():
         stated = container.resources
         if stated is None or not stated.limits:
             continue
@@ -30,4 +30,4 @@ def lowered_to_limits(pod: NewPod) -> Iterator[Change]:
                 continue
             if amount_of(resource, stated.requests) > amount_of(resource, stated.limits):
                 why = Code.REQUEST_DEFAULTED(resource=resource, quantity=limit)
-                yield Change(what, why, ((f"{path}/resources/requests/{resource}", limit),))
+                yield request_change(what, why, path, resource, limit)

@@ -54,13 +54,13 @@ class Spec(Wire):
     def all_containers(self) -> list[Container]:
         return [*(self.init_containers or ()), *(self.containers or ())]
 
-    def located_containers(self) -> list[tuple[str, Container]]:
-        """Each with its JSON pointer."""
-        located = []
+    def located_containers(self) -> dict[str, Container]:
+        """By JSON pointer."""
+        located = {}
         for at, each in enumerate(self.init_containers or ()):
-            located.append((f"/spec/initContainers/{at}", each))
+            located[f"/spec/initContainers/{at}"] = each
         for at, each in enumerate(self.containers or ()):
-            located.append((f"/spec/containers/{at}", each))
+            located[f"/spec/containers/{at}"] = each
         return located
 
 

@@ -10,7 +10,7 @@ from math import ceil
 
 from waterline import names
 from waterline.admission.amounts import amount_of
-from waterline.admission.changes import Change, Decision, LeftOut, annotation
+from waterline.admission.changes import Change, Decision, LeftOut, annotation, request_change
 from waterline.admission.facts import Facts
 from waterline.admission.limit_ranges import LimitRange, bounds_for
 from waterline.admission.pods import NewPod, Resources
@@ -36,14 +36,14 @@ def token_requests(
     recorded = recorded_cpu_millis(pod.metadata.annotations or {})
     outcomes: list[Change | LeftOut] = []
     expected = {}
-    for path, container in pod.spec.located_containers():
+    for path, container in pod.spec.located_containers().items():
         name, resources = container.name, container.resources or Resources()
         request = stated_amount(resources, "cpu") or parse_millis(defaults.get(request_name("cpu", name), "0"))
         expected[name] = max(request, recorded.get(name, 0))
         token = _least_allowed(facts.limit_ranges, amount_of("cpu", resources.limits))
         if token < request:
             why = Code.TOKEN_REQUEST(token=format_cpu(token), original=format_cpu(expected[name]))
-            outcomes.append(Change(f"token.cpu:{name}", why, ((f"{path}/resources/requests/cpu", format_cpu(token)),)))
+            outcomes.append(request_change(f"token.cpu:{name}", why, path, "cpu", format_cpu(token)))
     if outcomes and is_guaranteed(pod.spec):
         outcomes.append(Change("qosClass", Code.NO_LONGER_GUARANTEED(), ()))
     if expected != recorded:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from waterline.admission.amounts import amount_of, quantity_of
 from waterline.admission.autoscalers import autoscaler_objection, scaling
-from waterline.admission.changes import Change, LeftOut
+from waterline.admission.changes import Addition, Change, LeftOut, request_addition
 from waterline.admission.facts import Facts
 from waterline.admission.limit_ranges import limit_range_objection
 from waterline.admission.node_sizes import is_small, size_objection
@@ -20,49 +20,52 @@ from waterline.units import RESOURCES
 
 def default_requests(pod: NewPod, facts: Facts, defaults: Settings, class_name: str | None) -> list[Change | LeftOut]:
     """`class_name` is the priority class that the pod ends up with, which decides what quotas count it."""
+    spec = pod.spec
     autoscalers = scaling(facts.autoscalers, pod) if facts.autoscalers else ()
     workload = workload_name(pod.controller, pod.metadata.labels or {}) if defaults.learned and pod.controller else ""
-    located = pod.spec.located_containers()
+    located, refused = spec.located_containers().items(), pod_objection(spec)
     outcomes: list[Change | LeftOut] = []
     for resource, fixed in (("cpu", defaults.cpu_millis), ("memory", defaults.memory_bytes)):
         if fixed is None:
             continue
-        lacking, scaled, defaulted = [], {}, {}
+        lacking, stating, scaled, defaulted = [], [], {}, {}
         for path, each in located:
             if states(each, resource):
+                stating.append(each)
                 continue
             lacking.append((path, each.name))
             if autoscalers and (refusal := autoscaler_objection(autoscalers, resource, each.name)):
                 scaled[each.name] = refusal
             else:
                 defaulted[each.name] = fixed
-        if not lacking:
-            continue
         learned = _learned(facts, workload, resource, defaulted) if workload else {}
-        amounts, objection = _judged(pod.spec, facts, class_name, resource, defaulted | learned)
-        if objection and learned:
-            learned = {}
-            amounts, objection = _judged(pod.spec, facts, class_name, resource, defaulted)
+        amounts, objection = defaulted | learned if learned else defaulted, refused
+        if defaulted and not refused:
+            amounts, objection = _judged(spec, stating, facts, class_name, resource, amounts)
+            if objection and learned:
+                learned = {}
+                amounts, objection = _judged(spec, stating, facts, class_name, resource, defaulted)
         for path, container in lacking:
             what = request_name(resource, container)
             if refusal := objection or scaled.get(container):
                 outcomes.append(LeftOut(what, refusal))
                 continue
             amount = amounts[container]
-            quantity, why = _default(resource, amount)
+            quantity, why, additions = _default(path, resource, amount)
             if amount < learned.get(container, fixed):
                 why = Code.INIT_REQUEST_CAPPED(resource=resource, quantity=quantity)
             elif container in learned:
                 why = Code.REQUEST_LEARNED(resource=resource, quantity=quantity, workload=workload)
-            outcomes.append(Change(what, why, ((f"{path}/resources/requests/{resource}", quantity),)))
+            outcomes.append(Change(what, why, additions, path))
     return outcomes
 
 
 @lru_cache(maxsize=256)
-def _default(resource: str, amount: int) -> tuple[str, Reason]:
-    """Returns the amount as a quantity, and the reason for it as a default. A policy has few of them."""
+def _default(path: str, resource: str, amount: int) -> tuple[str, Reason, tuple[Addition, ...]]:
+    """Returns the amount as a quantity, the reason for it as a default, and what sets it. A policy has few of them."""
     quantity = quantity_of(resource, amount)
-    return quantity, Code.REQUEST_DEFAULTED(resource=resource, quantity=quantity)
+    why = Code.REQUEST_DEFAULTED(resource=resource, quantity=quantity)
+    return quantity, why, (request_addition(path, resource, quantity),)
 
 
 def _learned(facts: Facts, workload: str, resource: str, containers: Iterable[str]) -> dict[str, int]:
@@ -73,17 +76,17 @@ def _learned(facts: Facts, workload: str, resource: str, containers: Iterable[st
 
 
 def _judged(
-    spec: Spec, facts: Facts, class_name: str | None, resource: str, wanted: dict[str, int]
+    spec: Spec, stating: list[Container], facts: Facts, class_name: str | None, resource: str, wanted: dict[str, int]
 ) -> tuple[dict[str, int], Reason | None]:
-    """The request for each container in `wanted`, and why none of them must be set, if so."""
-    if (why := pod_objection(spec)) or not wanted:
-        return wanted, why
+    """The request for each container in `wanted`, and why none must be set, if so. `stating` have their own."""
+    why = None
     amounts = _with_init_containers_capped(spec, resource, wanted) if spec.init_containers else wanted
     if facts.limit_ranges:
         why = limit_range_objection(facts.limit_ranges, resource, min(amounts.values()))
         why = why or limit_range_objection(facts.limit_ranges, resource, max(amounts.values()))
-    at_most = overhead = amount_of(resource, spec.overhead) if spec.overhead else 0
-    for container in spec.all_containers():
+    overhead = amount_of(resource, spec.overhead) if spec.overhead else 0
+    at_most = overhead + sum(amounts.values())
+    for container in stating:
         at_most += _request(container, resource, amounts)
     if not why and (facts.quotas or not is_small(facts.node_sizes, resource, at_most)):
         before, after = _total(spec, resource, {}), _total(spec, resource, amounts)

@@ -149,7 +149,7 @@ def _as_submitted(pod: Pod, containers: Iterable[Container], facts: Facts) -> su
 
 
 def _with_default_requests(containers: Iterable[Container], decision: Decision) -> tuple[Container, ...]:
-    values = {change.what: change.additions[0][1] for change in decision.changes if change.additions}
+    values = {change.what: change.additions[0].value for change in decision.changes if change.additions}
     filled = []
     for each in containers:
         keys = ((name, request_name(name, each.name)) for name in RESOURCES)

@@ -24,5 +24,5 @@ BOTH = "schedulerName,requests.cpu:app,requests.memory:app"
 def test_only_a_default_request_above_its_limit_is_lowered(group, injected, limits, lowered):
     app = {"name": "app", "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": limits}}
     pod = decode_pod(json.dumps({"metadata": {"annotations": {names.INJECTED: injected}}, "spec": {group: [app]}}))
-    additions = dict(addition for change in lowered_to_limits(pod) for addition in change.additions)
+    additions = {each.path: each.value for change in lowered_to_limits(pod) for each in change.additions}
     assert additions == {f"/spec/{group}/0/resources/requests/{name}": limit for name, limit in lowered.items()}
