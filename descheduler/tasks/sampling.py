@@ -1,4 +1,4 @@
-"""Samples the pods' use for `lookBack`. A standby does too, so that it knows the last hour when its turn comes."""
+"""Samples the pods' usage for `lookBack`. A standby does too, so that it knows the last hour when its turn comes."""
 
 from descheduler.sources.usage import Usage
 from descheduler.tasks.task import Task
@@ -7,7 +7,7 @@ _CHECK_SECONDS = 10.0
 
 
 class Sampler(Task):
-    name, failure, retry_seconds = "sample", "cannot read the pods' use for their profiles", 60.0
+    name, failure, retry_seconds = "sample", "cannot read the pods' usage for their profiles", 60.0
 
     def __init__(self, usage: Usage) -> None:
         self._usage = usage

@@ -223,7 +223,9 @@ def hand_over(story: Story, logs: Path) -> None:
             "kubectl delete pod heater",
         ]
     )
-    story.screen.say("kubectl logs does not work on simulated nodes. Each part's log is a file; add -f to follow it:")
+    story.screen.say(
+        "kubectl logs does not work on simulated nodes. Each component's log is a file; add -f to follow it:"
+    )
     story.screen.to_paste([f'tail "$LOGS/{part}.log"' for part in PARTS])
 
 
