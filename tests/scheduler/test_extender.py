@@ -330,6 +330,11 @@ async def test_a_malformed_call_gets_a_clear_error_and_harms_nothing(client, ver
     assert await reply.json() == {"NodeNames": ["idle"], "Nodes": None, "FailedAndUnresolvableNodes": {"hot": CPU}}
 
 
+async def test_a_wrongly_encoded_call_gets_400_and_logs_nothing(client, caplog):
+    reply = await client.post("/filter", data=b'{"Pod": "not gzip"}', headers={"Content-Encoding": "gzip"})
+    assert (reply.status, "wrongly encoded" in await reply.text(), caplog.records) == (400, True, [])
+
+
 async def test_a_scheduler_that_sends_whole_nodes_gets_whole_nodes_back(client):
     nodes = [{"metadata": {"name": name}, "spec": {"podCIDR": name}} for name in ("hot", "idle")]
     reply = await client.post("/filter", json={"Pod": POD, "NodeNames": None, "Nodes": {"items": nodes}})
