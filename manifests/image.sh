@@ -9,10 +9,11 @@ image=$registry/waterline:$tag
 
 refuse() { echo "$1" >&2; exit 1; }
 matches() { printf '%s\n' "$1" | LC_ALL=C grep -Eqx "$2"; }
-matches "$registry" '([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?(/[a-z0-9._-]+)*' ||
+matches "$registry" '([A-Za-z0-9][A-Za-z0-9._-]*|\[[0-9a-fA-F:]+\])(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*' ||
   refuse "REGISTRY must be a host and a lower-case path with no scheme, such as registry.example/team."
-matches "$tag" '[A-Za-z0-9_][A-Za-z0-9._-]{0,127}' || refuse "TAG must be letters, digits, dots, dashes and underscores."
-[ -z "$builder" ] || command -v "$builder" >/dev/null || refuse "BUILDER is not installed. Name docker, podman or buildah."
+matches "$tag" '[A-Za-z0-9_][A-Za-z0-9._-]{0,127}' ||
+  refuse "TAG must be up to 128 letters, digits, underscores, dots and dashes, and start with neither of the last two."
+[ -z "$builder" ] || command -v "$builder" >/dev/null || refuse "BUILDER must name one installed program, such as podman."
 
 # A Docker client may be installed with no engine behind it.
 for each in docker podman buildah; do

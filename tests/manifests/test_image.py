@@ -39,6 +39,6 @@ def test_a_wrong_variable_is_named_before_anything_is_built(tmp_path, variable):
     assert (done.returncode != 0, done.stdout, done.stderr.split()[0]) == (True, "", variable.partition("=")[0])
 
 
-@pytest.mark.parametrize("registry", ["localhost:5000", "[::1]:5000/a/b", "Registry.example/team_1"])
+@pytest.mark.parametrize("registry", ["my_user", "localhost:5000", "[::1]:5000/a/b", "Registry.example/team_1"])
 def test_a_registry_may_have_a_port_and_a_path(tmp_path, registry):
     assert f"--tag {registry}/waterline:" in make_image(tmp_path, ["docker"], f"REGISTRY={registry}").stdout
