@@ -4,6 +4,7 @@ import json
 
 from sandbox import objects
 from sandbox.demo.moves import is_ready
+from waterline.units import parse_time
 
 OPTED_IN = {"waterline-injection": "enabled"}
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/waterline-system/leases"
@@ -18,6 +19,12 @@ def policy(**descheduling):
 def shop(box, *nodes):
     box.add_nodes(nodes or ["hot", "idle", "other"])
     box.add_namespace("shop", labels=OPTED_IN)
+
+
+def aged(box, seconds, namespace="shop"):
+    """Waits until the pods that are there are that old, by a clock that may be a second behind."""
+    newest = max(pod["metadata"]["creationTimestamp"] for pod in box.pods(namespace))
+    box.wait(lambda: box.api.now() > parse_time(newest) + seconds + 1, "the pods to come of age")
 
 
 def app(name, replicas, cpu, build=objects.deployment, namespace="shop", requests=None, **details):

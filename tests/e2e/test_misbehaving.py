@@ -1,14 +1,7 @@
 """A move is judged by how its workload fares afterwards, and no eviction gets past the gate."""
 
 from sandbox import objects
-from tests.e2e.scenes import app, heat, ledger, once, outcomes, policy, shop, why_staying
-from waterline.units import parse_time
-
-
-def aged(box, seconds):
-    """Waits until `minPodAge` no longer protects the pods that are there."""
-    newest = max(pod["metadata"]["creationTimestamp"] for pod in box.pods("shop"))
-    box.wait(lambda: box.api.now() > parse_time(newest) + seconds + 1, "the pods to come of age")
+from tests.e2e.scenes import aged, app, heat, ledger, once, outcomes, policy, shop, why_staying
 
 
 def test_a_workload_whose_new_pods_crash_after_ready_loses_one_replica_and_stops_no_other(box):

@@ -4,7 +4,7 @@ import json
 
 from sandbox import objects
 from tests.e2e.controller import Controller
-from tests.e2e.scenes import OPTED_IN, app, ledger, nodes_of, once, outcomes, policy, shop
+from tests.e2e.scenes import OPTED_IN, aged, app, ledger, nodes_of, once, outcomes, policy, shop
 
 ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 
@@ -121,6 +121,7 @@ def test_old_pods_are_replaced_one_at_a_time_and_a_single_replica_by_a_surge(box
     old = {pod["metadata"]["name"] for pod in box.pods("shop")}
     box.wait_for_readings()
     box.install_webhook()
+    aged(box, 1)
     on = rules(maxPodAge="1s")
     on["descheduling"]["singleReplicas"] = "surge"
     with box.observe() as seen:
@@ -137,6 +138,7 @@ def test_unsteered_an_old_pod_may_come_back_to_its_node(box):
     affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [liking]}}
     box.place(app("lone", 1, "100m", affinity=affinity), ["liked"])
     box.wait_for_readings()
+    aged(box, 1)
     on = rules(maxPodAge="1s")
     on["descheduling"]["singleReplicas"] = "evict"
     assert outcomes(once(box, rules=on)) == [("succeeded", "moved")]

@@ -1,7 +1,7 @@
 """Placeholders before the real scheduler. The tests play the autoscaler, by adding a node."""
 
 from sandbox import objects
-from tests.e2e.scenes import app, free_the_lease, heat, nodes_of, once, policy, shop
+from tests.e2e.scenes import aged, app, free_the_lease, heat, nodes_of, once, policy, shop
 from tests.e2e.test_extender import OURS
 
 HOME = "waterline-system"
@@ -77,6 +77,7 @@ def test_with_no_new_node_the_pod_falls_back_and_the_placeholder_of_a_killed_des
     assert len(unschedulable(box)) == 1
     process.kill()
     free_the_lease(box)
+    aged(box, 1, HOME)
     once(box, rules=rules(maxPerHour=1, timeout="1s"))
     assert placeholders(box) == []
     box.wait(lambda: "" not in nodes_of(box, "web"), "the fallback")
