@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
+from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.interval import IntervalTrigger
@@ -43,13 +44,10 @@ def trigger_for(rules: Descheduling) -> BaseTrigger:
 @contextlib.contextmanager
 def periodically(rules: Descheduling, on_due: Callable[[], None]) -> Iterator[Callable[[Descheduling], None]]:
     """Calls `on_due` for the length of the block. It yields a function that switches to other rules."""
-
-    async def job() -> None:  # a plain function would be called in another thread
-        on_due()
-
-    scheduler = AsyncIOScheduler(timezone=UTC)
+    # This executor calls it at once, on the event loop. The default one's task logs an error if it is cancelled.
+    scheduler = AsyncIOScheduler(timezone=UTC, executors={"default": DebugExecutor()})
     # By default a run that is a second late is dropped.
-    scheduled = scheduler.add_job(job, trigger_for(rules), misfire_grace_time=None, coalesce=True)
+    scheduled = scheduler.add_job(on_due, trigger_for(rules), misfire_grace_time=None, coalesce=True)
     scheduler.start()
     try:
         yield lambda changed: scheduled.reschedule(trigger_for(changed))

@@ -47,3 +47,22 @@ def test_an_interval_comes_round_inside_the_event_loop():
             assert await asyncio.wait_for(loops.get(), 60) is asyncio.get_running_loop()
 
     asyncio.run(story())
+
+
+@pytest.mark.parametrize("turns", range(6))
+def test_stopping_just_as_a_plan_is_due_logs_nothing(turns, caplog):
+    async def story():
+        due = asyncio.Event()
+        # So short that a plan is due, or on its way, at every turn of the loop.
+        with periodically(Descheduling().model_copy(update={"interval": 1e-5}), due.set):
+            for _ in range(3):
+                due.clear()
+                await asyncio.wait_for(due.wait(), 60)
+            for _ in range(turns):
+                await asyncio.sleep(0)
+        for _ in range(10):
+            await asyncio.sleep(0)
+
+    with caplog.at_level("ERROR"):
+        asyncio.run(story())
+    assert not caplog.records
