@@ -1,34 +1,16 @@
 import msgspec
 import pytest
 
+from tests.waterline.admission.inputs import MOVE, PREFERRED, owned, pod, quota
 from waterline.admission.autoscalers import Autoscaler
 from waterline.admission.facts import NamedLease, PriorityClass
 from waterline.admission.limit_ranges import Bounds, LimitRange
-from waterline.admission.quotas import QUOTAS, Quota
-from waterline.ledger.entries import Move
+from waterline.admission.quotas import QUOTAS
 from waterline.model.leases import Lease
 from waterline.model.namespaces import Namespace
-from waterline.model.selectors import Requirement
-from waterline.reasons import Reason
 
 CPU, MEMORY = "requests.cpu:app", "requests.memory:app"
 OPTED_IN = {"waterline-injection": "enabled"}
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-MOVE = Move(
-    "m1", "shop", "Deployment/web", "w", "c", "web-1", "p", "a", "b", Reason("hot"), 0, feasible_hosts=("b", "c")
-)
-
-
-def pod(metadata=None, **spec):
-    return {"metadata": metadata or {}, "spec": {"containers": [{"name": "app"}], **spec}}
-
-
-def owned(kind, name, **labels):
-    return {"ownerReferences": [{"kind": kind, "name": name, "uid": "c", "controller": True}], "labels": labels}
-
-
-def quota(*scopes, hard=None, used=None):
-    return Quota("shop", "q", hard or {"pods": "100"}, used or {}, tuple(Requirement(*scope) for scope in scopes))
 
 
 def test_a_bare_pod_gets_everything_and_a_record_of_it(admit):

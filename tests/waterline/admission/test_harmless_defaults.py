@@ -5,7 +5,7 @@ import random
 import msgspec
 import pytest
 
-from tests.waterline.admission.test_decision import owned, pod, quota
+from tests.waterline.admission.inputs import owned, pod, quota
 from waterline.admission.autoscalers import Autoscaler
 from waterline.admission.facts import PriorityClass
 from waterline.admission.node_sizes import sizes_of

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.waterline.admission.test_decision import MOVE, PREFERRED, quota
+from tests.waterline.admission.inputs import MOVE, PREFERRED, quota
 from waterline.admission.facts import PriorityClass
 from waterline.reasons import Code
 
