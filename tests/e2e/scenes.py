@@ -9,6 +9,8 @@ from waterline.units import parse_time
 OPTED_IN = {"waterline-injection": "enabled"}
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/waterline-system/leases"
 LEDGER = "/api/v1/namespaces/waterline-system/configmaps/waterline-ledger"
+OURS = {"schedulerName": "waterline-scheduler"}
+HOME = "waterline-system"
 
 
 def policy(**descheduling):
@@ -109,3 +111,12 @@ def free_the_lease(box):
 def free_all_leases(box):
     for lease in box.items(LEASES):
         expire(box, f"{LEASES}/{lease['metadata']['name']}")
+
+
+def marks(box):
+    taints = {node["metadata"]["name"]: node["spec"].get("taints", []) for node in box.items("/api/v1/nodes")}
+    return {name: t["value"] for name, own in taints.items() for t in own if t["key"] == "waterline.io/consolidation"}
+
+
+def placeholders(box):
+    return [pod for pod in box.pods(HOME) if pod["metadata"]["labels"].get("waterline.io/state") == "placeholder"]

@@ -3,8 +3,8 @@
 import json
 
 from sandbox import objects
+from tests.e2e.autoscalers import autoscale, warnings
 from tests.e2e.scenes import OPTED_IN, app, heat, nodes_of, once, outcomes, policy, shop
-from tests.e2e.test_late_autoscalers import autoscale, warnings
 from waterline.kube.client import ApiError
 
 THREE = {"amplification": {"cpu": 3}}

@@ -2,12 +2,12 @@
 
 import base64
 import json
-import re
 
 import pytest
 
 from sandbox import SandboxError, objects
 from sandbox.chart import MANIFESTS, NAMESPACE, RELEASE
+from tests.e2e.installation import assert_nothing_was_refused, prepare
 from tests.e2e.scenes import OPTED_IN, app, free_all_leases, heat, nodes_of, policy, shop, succeed
 from waterline.kube.client import ApiError
 
@@ -23,13 +23,6 @@ CONFIGURATIONS = [
     f"/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/waterline"
     for kind in ("mutating", "validating")
 ]
-
-
-def prepare(box):
-    """Waterline's pods get a node that the stories' workloads do not count on."""
-    box.add_node("system", cpu="1")
-    box.load.set_background("system", cpu="450m")
-    box.add_namespace(NAMESPACE, labels={"pod-security.kubernetes.io/enforce": "restricted"})
 
 
 def values(**admission):
@@ -68,10 +61,6 @@ def incarnations(box):
 
 def event_reasons(box, namespace):
     return {event["reason"] for event in box.items(f"/api/v1/namespaces/{namespace}/events")}
-
-
-def assert_nothing_was_refused(box):
-    assert not re.findall(r".*(?:[Ff]orbidden|Traceback).*", box.transcript())
 
 
 def test_a_release_from_install_to_uninstall(box, subtests):

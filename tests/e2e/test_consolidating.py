@@ -4,14 +4,9 @@ import json
 
 from sandbox import objects
 from sandbox.plane.proxy import Proxy
-from tests.e2e.scenes import LEDGER, app, free_the_lease, ledger, nodes_of, policy, shop
+from tests.e2e.scenes import LEDGER, app, free_the_lease, ledger, marks, nodes_of, policy, shop
 
 RULES = {**policy(interval="1h"), "consolidation": {"enabled": True, "rest": "1h"}}
-
-
-def marks(box):
-    taints = {node["metadata"]["name"]: node["spec"].get("taints", []) for node in box.items("/api/v1/nodes")}
-    return {name: t["value"] for name, own in taints.items() for t in own if t["key"] == "waterline.io/consolidation"}
 
 
 def controller(box, rules=RULES):

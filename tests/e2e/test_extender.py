@@ -4,9 +4,7 @@ import signal
 from collections import Counter
 
 from sandbox import objects
-from tests.e2e.scenes import app, heat, nodes_of, once, outcomes, policy, shop
-
-OURS = {"schedulerName": "waterline-scheduler"}
+from tests.e2e.scenes import OURS, app, heat, nodes_of, once, outcomes, policy, shop
 
 
 def rules(**scheduling):

@@ -5,10 +5,10 @@ import shlex
 
 import yaml
 
+from tests.e2e.members import Member
+from tests.e2e.recommendations import GREEDY, RULES, autoscaler, recommend
 from tests.e2e.scenes import app, once, shop
-from tests.e2e.test_app_teams import Member
-from tests.e2e.test_recommend import GREEDY, RULES, autoscaler, recommend
-from tests.insight.recommend.test_targets import metric
+from tests.insight.recommend.autoscaler_metrics import metric
 
 PRICED = {**RULES, "prices": {"perCoreMonth": "$20", "perGiBMonth": 2}}
 QUEUE = {

@@ -4,20 +4,10 @@ import pytest
 
 from sandbox import SandboxError, objects
 from sandbox.chart import NAMESPACE
+from tests.e2e.autoscalers import AUTOSCALERS, autoscale, warnings
 from tests.e2e.scenes import shop
 
-AUTOSCALERS = "/apis/autoscaling/v2/namespaces/shop/horizontalpodautoscalers"
 BUSY = {"cpu": "400m", "memory": "512Mi"}
-
-
-def autoscale(box, name, *resources):
-    target = {"type": "Utilization", "averageUtilization": 80}
-    spec = {
-        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
-        "maxReplicas": 4,
-        "metrics": [{"type": "Resource", "resource": {"name": each, "target": target}} for each in resources],
-    }
-    box.post(AUTOSCALERS, {"metadata": {"name": name}, "spec": spec})
 
 
 def is_active(box, name):
@@ -28,11 +18,6 @@ def is_active(box, name):
 
 def resources(box, name):
     return [pod["spec"]["containers"][0]["resources"] for pod in box.pods("shop", name)]
-
-
-def warnings(box):
-    events = box.items("/api/v1/namespaces/shop/events")
-    return {(each["involvedObject"]["name"], each["reason"]) for each in events if "Withdrawn" in each["reason"]}
 
 
 def test_no_autoscaler_scales_by_a_default_request_and_no_pod_is_restarted_for_that(box):

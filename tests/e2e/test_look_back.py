@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from sandbox.nodes.prometheus import remembering
+from tests.e2e.past_usage import past_of_node, past_of_pod
 from tests.e2e.scenes import app, heat, nodes_of, once, outcomes, policy, shop
-from tests.e2e.test_simulate import past_of_node, past_of_pod
 from waterline.lookback.profiles import slot_of
 from waterline.lookback.recorder import VERSION, Recorder
 from waterline.usage.checkpoints import pack, unpack

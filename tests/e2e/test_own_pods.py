@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sandbox import objects
 from sandbox.chart import NAMESPACE
-from tests.e2e.scenes import app, heat, nodes_of, policy, shop
-from tests.e2e.test_consolidating import marks
+from tests.e2e.scenes import app, heat, marks, nodes_of, policy, shop
 
 RULES = {**policy(interval="2s"), "consolidation": {"enabled": True, "rest": "2s"}}
 

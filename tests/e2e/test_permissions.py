@@ -16,10 +16,9 @@ from insight.doctor.guards import guards_by_part, in_force
 from insight.doctor.site import Site
 from sandbox import objects
 from sandbox.chart import CHART, NAMESPACE, RELEASE
-from tests.e2e.scenes import OPTED_IN, app, heat, ledger, nodes_of, policy, shop
-from tests.e2e.test_chart import assert_nothing_was_refused, prepare
-from tests.e2e.test_resize import tight
-from tests.e2e.test_scale_out import placeholders
+from tests.e2e.installation import assert_nothing_was_refused, prepare
+from tests.e2e.scenes import OPTED_IN, app, heat, ledger, nodes_of, placeholders, policy, shop
+from tests.e2e.tight_pods import tight
 from waterline import names
 from waterline.kube.client import MERGE_PATCH, STRATEGIC_PATCH, ApiError, connect
 from waterline.kube.credentials import Target

@@ -5,26 +5,16 @@ import shlex
 import time
 
 from sandbox.nodes.prometheus import monitoring
-from tests.e2e.scenes import app, once, policy, shop, succeed
+from tests.e2e.recommendations import GREEDY, RULES, autoscaler, recommend
+from tests.e2e.scenes import app, once, shop
 from waterline.units import format_time
 
 STATE = "/api/v1/namespaces/waterline-system/configmaps"
-GREEDY = {"cpu": "1", "memory": "1Gi"}
-RULES = {**policy(), "recommendations": {"collect": True, "minHours": 1, "minReadings": 2}}
-
-
-def recommend(box, *flags, rules=RULES):
-    return succeed(box, "recommend", *flags, rules=rules)
 
 
 def by_workload(box, rules=RULES):
     report = json.loads(recommend(box, "-n", "shop", "-o", "json", rules=rules))
     return {each["workload"].removeprefix("Deployment/"): each for each in report["containers"]}
-
-
-def autoscaler(name):
-    spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}}
-    return {"metadata": {"name": name}, "spec": {**spec, "minReplicas": 2, "maxReplicas": 2}}  # on CPU by default
 
 
 def kill_for_memory(box, name):

@@ -1,6 +1,5 @@
 """Printed patches against the API server's own LimitRange and quota admission."""
 
-import asyncio
 import copy
 import random
 import shlex
@@ -10,10 +9,10 @@ from insight.recommend.comparison import recommendations
 from insight.recommend.patches import patch_commands
 from insight.views.live import read_view
 from sandbox import objects
+from tests.e2e.api_reads import reading
+from tests.e2e.recommendations import RULES
 from tests.e2e.scenes import app, once, shop
-from tests.e2e.test_recommend import RULES
-from waterline.kube.client import ApiError, connect
-from waterline.kube.credentials import Target
+from waterline.kube.client import ApiError
 from waterline.policy import Policy
 from waterline.recommending.advice import Advice
 from waterline.recommending.publication import informer_for
@@ -21,14 +20,6 @@ from waterline.recommending.published import Published
 from waterline.units import Amount
 
 MI = 2**20
-
-
-def reading(box, read):
-    async def run():
-        async with connect(Target(box.kubeconfig)) as api:
-            return await read(api)
-
-    return asyncio.run(run())
 
 
 def recommended(box, amount_for):

@@ -1,7 +1,7 @@
 """The history of containers and the recommendations as release 0.1.0 stored them, read back from a cluster."""
 
-from tests.e2e.test_recommended_patches import reading
-from tests.formats.test_released_files import sample
+from tests.e2e.api_reads import reading
+from tests.formats.samples import sample
 from waterline.policy.recommending import Recommendations
 from waterline.recommending.advice import well_founded
 from waterline.recommending.publication import informer_for

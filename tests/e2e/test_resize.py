@@ -1,21 +1,11 @@
 """Containers near their memory limit get a higher one, in place."""
 
-from sandbox import objects
 from tests.e2e.controller import Controller
 from tests.e2e.scenes import once, policy, shop
+from tests.e2e.tight_pods import ANSWER, tight
 
 RULES = {**policy(), "resizing": {"enabled": True, "cooldown": "1s"}}
-ANSWER = "sandbox.waterline.io/resize"
 PODS = "/api/v1/namespaces/shop/pods"
-
-
-def tight(name, node="roomy", *, limit=400, request="100Mi", answer="", **container):
-    """It uses 95% of its limit, and may grow to 600Mi."""
-    marks = {"waterline.io/resize-memory-to": "600Mi", ANSWER: answer}
-    pod = objects.pod("shop", name, use={"memory": f"{limit * 0.95}Mi"}, annotations=marks, nodeName=node)
-    resources = {"requests": {"cpu": "50m", "memory": request}, "limits": {"cpu": "50m", "memory": f"{limit}Mi"}}
-    pod["spec"]["containers"][0].update(resources=resources, **container)
-    return pod
 
 
 def memory(box, kind="limits"):

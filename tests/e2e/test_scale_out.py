@@ -1,19 +1,13 @@
 """Placeholders before the real scheduler. The tests play the autoscaler, by adding a node."""
 
 from sandbox import objects
-from tests.e2e.scenes import aged, app, free_the_lease, heat, nodes_of, once, policy, shop
-from tests.e2e.test_extender import OURS
+from tests.e2e.scenes import HOME, OURS, aged, app, free_the_lease, heat, nodes_of, once, placeholders, policy, shop
 
-HOME = "waterline-system"
 GPU = {"example.com/gpu": "1"}
 
 
 def rules(**scale_out):
     return {**policy(), "scheduling": {"scaleOut": {"enabled": True, **scale_out}}}
-
-
-def placeholders(box):
-    return [pod for pod in box.pods(HOME) if pod["metadata"]["labels"].get("waterline.io/state") == "placeholder"]
 
 
 def unschedulable(box):

@@ -2,23 +2,18 @@
 
 import base64
 import json
-from pathlib import Path
 
 from certs import secret
 from certs.reading import belongs_together, can_sign
+from tests.formats.samples import HERE, sample
 from waterline.policy import load_policy
 from waterline.units import Amount
 from waterline.usage import history
 from waterline.usage.aggregates import Aggregate
 from waterline.usage.checkpoints import unpack
 
-HERE = Path(__file__).parent
 NOW = 1_800_000_000.0  # when they were written
 GI = 2**30
-
-
-def sample(name):
-    return json.loads((HERE / f"{name}-1.json").read_text())
 
 
 def cut_to(found, expected):

@@ -56,3 +56,8 @@ POD = {
         ],
     },
 }
+
+
+def review(group, kind, sent):
+    request = {"uid": "u", "kind": {"group": group, "kind": kind}, "operation": "CREATE", "namespace": "shop"}
+    return {"kind": "AdmissionReview", "request": {**request, "object": sent}}

@@ -13,7 +13,7 @@ from scheduler.filter_calls import FilterCalls
 from scheduler.protocol import Malformed, decode_call, filter_reply, prioritize_reply
 from scheduler.verdicts.extender import Extender
 from scheduler.verdicts.loads import Loads
-from tests.fuzz.documents import POD
+from tests.fuzz.documents import POD, review
 from tests.fuzz.mutations import examples, mutated
 from tests.worlds import World
 from waterline.admission.facts import Facts
@@ -24,11 +24,6 @@ from webhook.review import NotAReview, decode_request
 from webhook.reviewers import Reviewers
 
 DEPLOYMENT = {"metadata": {"name": "web"}, "spec": {"template": {"metadata": POD["metadata"], "spec": POD["spec"]}}}
-
-
-def review(group, kind, sent):
-    request = {"uid": "u", "kind": {"group": group, "kind": kind}, "operation": "CREATE", "namespace": "shop"}
-    return {"kind": "AdmissionReview", "request": {**request, "object": sent}}
 
 
 def reviewers():

@@ -23,10 +23,9 @@ from sandbox import objects
 from scheduler.protocol import decode_call
 from scheduler.verdicts.extender import Extender
 from scheduler.verdicts.loads import Loads
-from tests.fuzz.documents import POD, SELECTOR
+from tests.fuzz.documents import POD, SELECTOR, review
 from tests.fuzz.mutations import examples, places
-from tests.fuzz.test_calls import review
-from tests.fuzz.test_stored import opened, shown
+from tests.fuzz.views import opened, shown
 from tests.worlds import NOW
 from waterline import names
 from waterline.admission.autoscalers import AUTOSCALERS

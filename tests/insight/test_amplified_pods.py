@@ -14,8 +14,8 @@ from insight.recommend.money import gain_from
 from insight.recommend.output import print_recommendations
 from insight.views.figures import workload_figures
 from insight.views.view import View
-from tests.insight.recommend.test_targets import metric
-from tests.insight.test_report import waterline_report
+from tests.insight.commands import waterline_report
+from tests.insight.recommend.autoscaler_metrics import metric
 from tests.worlds import World, spec
 from waterline import names
 from waterline.admission.autoscalers import Autoscaler

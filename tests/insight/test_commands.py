@@ -1,8 +1,6 @@
 """The read-only commands, on the snapshot that ships."""
 
 import gzip
-import json
-from pathlib import Path
 
 import pytest
 import typer.main
@@ -11,19 +9,10 @@ from typer.testing import CliRunner
 from cli.main import app
 from insight.views import snapshots
 from insight.views.view import View
+from tests.insight.commands import SNAPSHOT, as_json, run
 from tests.worlds import NOW, World
 from waterline.errors import InputError
 from waterline.policy import parse_policy
-
-SNAPSHOT = Path(__file__).parents[2] / "examples/snapshot.json"
-
-
-def run(*args, snapshot=SNAPSHOT):
-    return CliRunner().invoke(app, [*args, "--from", str(snapshot)], catch_exceptions=False).stdout
-
-
-def as_json(*args, **source):
-    return json.loads(run(*args, "-o", "json", **source))
 
 
 @pytest.mark.parametrize("name", typer.main.get_command(app).commands)

@@ -12,7 +12,7 @@ from insight.recommend.money import gain_from
 from insight.views import snapshots
 from insight.views.unseen import Unseen
 from insight.views.view import View
-from tests.insight.test_commands import as_json, run
+from tests.insight.commands import as_json, run
 from tests.worlds import World, spec
 from waterline.recommending.advice import Advice
 from waterline.units import Amount

@@ -10,7 +10,7 @@ from insight.explain.workloads import explain_workload
 from insight.views.one_namespace import NamespaceView
 from insight.views.unseen import Unseen
 from insight.views.view import View
-from tests.descheduler.strategies.test_relocation import WEB, crash_looping
+from tests.descheduler.strategies.relocation_worlds import WEB, crash_looping
 from tests.worlds import World, spec
 from waterline import names
 from waterline.admission.facts import Facts

@@ -2,21 +2,13 @@
 
 import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from cli.options import ClusterFlags
 from cli.report import report
+from tests.insight.commands import SNAPSHOT, waterline_report
 from waterline.errors import InputError
-
-SNAPSHOT = Path(__file__).parents[2] / "examples" / "snapshot.json"
-
-
-def waterline_report(*arguments):
-    return subprocess.run([sys.executable, "-m", "cli", "report", *arguments], capture_output=True, text=True)
 
 
 def test_a_snapshot_becomes_one_file_that_refers_to_nothing_else(tmp_path):

@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from descheduler.eligibility.annotations import MESH_VOLUMES
-from descheduler.eligibility.protections import POD_RULES, REPLICA_RULES, movable
+from descheduler.eligibility.protections import POD_RULES, REPLICA_RULES
 from descheduler.moves.brakes import STOPS, WAITS
 from descheduler.strategies.planner import plan
+from tests.descheduler.eligibility.verdicts import scene, verdict
 from tests.worlds import NOW, World, spec
 from waterline import names
 from waterline.kube.scales import fails_on_eviction, has_outdated_replicas
@@ -17,22 +18,11 @@ from waterline.model.meta import Owner
 from waterline.model.namespaces import Namespace
 from waterline.model.specs import Volume
 from waterline.model.volumes import Claim, PersistentVolume
-from waterline.reasons import Code, Reason
+from waterline.reasons import Code
 
 DOCS = Path(__file__).parents[3] / "docs"
 VOLUNTEER = {names.EVICT: "true"}
 WITH_DATA = spec(volumes=(Volume("cache-a", "emptyDir"),))
-
-
-def verdict(world, pod):
-    found = movable(pod, world.situation())
-    return found.code if isinstance(found, Reason) else None
-
-
-def scene(replicas=2, protect=None, **details):
-    world = World(hot=90, idle=0)
-    world.policy = {"descheduling": {"protect": protect}}
-    return world, world.app("web", ["hot"] * replicas, 10, **details)[0]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from descheduler.eligibility.protections import movable
 from descheduler.placement.candidate import Candidate
 from descheduler.placement.findings import Findings
 from descheduler.placement.forecast import Forecast
+from tests.descheduler.placement.candidates import candidates
 from tests.descheduler.placement.random_worlds import random_world
-from tests.descheduler.placement.test_shortlist import candidates
 from tests.worlds import World, spec
 from waterline.model.constraints import Affinity, PodAffinity, PodTerm, Spread
 from waterline.model.selectors import Requirement, Selector

@@ -5,9 +5,8 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from descheduler.eligibility.protections import movable
-from descheduler.placement.candidate import Candidate
 from descheduler.placement.forecast import Forecast
+from tests.descheduler.placement.candidates import candidates
 from tests.descheduler.placement.random_worlds import random_world
 from waterline.fit import affinity, scene
 from waterline.fit.check import PodFit
@@ -15,7 +14,6 @@ from waterline.fit.masks import NodeMasks
 from waterline.fit.node_rules import may_run_on
 from waterline.fit.sieve import by_spec, by_surroundings
 from waterline.model.cluster import Cluster
-from waterline.reasons import Reason
 
 SEEDS = range(12)
 
@@ -24,11 +22,6 @@ SEEDS = range(12)
 def every_group_is_kept(monkeypatch):
     for module in (scene, affinity):
         monkeypatch.setattr(module, "MANY_PODS", 1)
-
-
-def candidates(situation):
-    verdicts = (movable(pod, situation) for pod in situation.cluster.pods.values())
-    return [Candidate.of(each) for each in verdicts if not isinstance(each, Reason)]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,7 +1,7 @@
 import pytest
 
 from descheduler.replacement.revisions import why_outdated
-from tests.descheduler.eligibility.test_protections import scene, verdict
+from tests.descheduler.eligibility.verdicts import scene, verdict
 
 
 @pytest.mark.parametrize(("revisions", "code"), [(("a", "a"), None), (("a", "b"), "rolling")])

@@ -7,7 +7,7 @@ import pytest
 from descheduler.strategies.planner import decide, plan
 from descheduler.strategies.relocation.spread import Spread
 from descheduler.strategies.relocation.strategy import MOST_MOVES
-from tests.descheduler.strategies.test_relocation import REPAIR, ZONE, apart, change, relocating, routes, spread
+from tests.descheduler.strategies.relocation_worlds import REPAIR, ZONE, apart, change, relocating, routes, spread
 from tests.worlds import NOW, spec
 from waterline.model.selectors import Selector
 from waterline.policy.relocation import Relocation

@@ -10,39 +10,22 @@ from descheduler.strategies.table import strategy_of
 from insight.explain.lookup import Question, explain
 from insight.output.plans import plan_json
 from insight.views.view import View
+from tests.descheduler.strategies.relocation_worlds import (
+    HOST,
+    REPAIR,
+    WEB,
+    ZONE,
+    apart,
+    change,
+    crash_looping,
+    relocating,
+    routes,
+    spread,
+)
 from tests.worlds import NOW, World, spec
 from waterline.model.budgets import Budget
-from waterline.model.constraints import Affinity, PodAffinity, PodTerm, Spread, Taint, Toleration
+from waterline.model.constraints import Taint, Toleration
 from waterline.model.selectors import Selector
-
-ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
-WEB = Selector({"app": "web"})
-REPAIR = Taint("repair", "NoSchedule", "disk")
-
-
-def relocating(nodes="abc", **rules):
-    """Each node is in the zone of its name's first letter."""
-    world = World()
-    world.policy = {"relocation": rules}
-    for name in nodes:
-        world.node(name, 10, labels={ZONE: name[0]})
-    return world
-
-
-def change(world, node, **fields):
-    world.edit(world.cluster.nodes[node], **fields)
-
-
-def apart(key, selector=WEB):
-    return spec(affinity=Affinity(pod_anti_affinity=PodAffinity(required=(PodTerm(key, selector),))))
-
-
-def spread(*keys, skew=1, when="DoNotSchedule"):
-    return spec(spread=tuple(Spread(skew, key, when, WEB) for key in keys))
-
-
-def routes(world):
-    return sorted(move.source.name + move.to for move in plan(world.situation()).moves)
 
 
 def stays(world):
@@ -202,15 +185,6 @@ def test_nodes_that_cannot_run_the_pod_have_no_share():
     world.app("web", "aab", 1)
     change(world, "c", cordoned=True)
     assert (routes(world), stays(world)) == ([], {})
-
-
-def crash_looping():
-    world = relocating(maxRestarts=5)
-    pod, _ = world.app("web", "ab", 5)
-    del world.pod_readings[pod.key]
-    world.edit(world.cluster.controllers["web"], available=1)
-    world.cluster.change(None, Budget("shop", "web", WEB, allowed=0, healthy=1, desired_healthy=1))
-    return world, world.edit(pod, restarts=6, last_crash=NOW - 5, ready_since=None)
 
 
 def test_a_crash_looping_pod_is_moved_and_charged_what_its_siblings_use():

@@ -18,7 +18,7 @@ from insight.explain.lookup import Question, explain
 from insight.output.plans import plan_json, print_view_plan
 from insight.output.terminal import Terminal
 from insight.views.view import View
-from tests.descheduler.strategies.consolidation.test_packing import three_nodes
+from tests.descheduler.strategies.consolidation.peak_worlds import three_nodes
 from tests.worlds import NOW, World
 from waterline.ledger.entries import Pause
 from waterline.reasons import Code, Reason

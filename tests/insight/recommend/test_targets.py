@@ -12,6 +12,7 @@ from insight.recommend.folder import write_folder
 from insight.recommend.manifests import manifests, stream_lines
 from insight.recommend.patches import patch_commands
 from insight.views.view import View
+from tests.insight.recommend.autoscaler_metrics import metric
 from tests.worlds import World, spec
 from waterline.admission.autoscalers import Autoscaler
 from waterline.admission.facts import Facts
@@ -22,13 +23,6 @@ from waterline.units import Amount
 
 APP = Container("app", "app", {"cpu": 400, "memory": 100})
 PROXY = Container("proxy", "sidecar", {"cpu": 200, "memory": 100})
-
-
-def metric(resource, percent, container=""):
-    source = {"name": resource, "target": {"type": "Utilization", "averageUtilization": percent}}
-    if container:
-        return {"type": "ContainerResource", "containerResource": {**source, "container": container}}
-    return {"type": "Resource", "resource": source}
 
 
 def judged(*metric_lists, containers=(APP,), cpu=100, memory=100, **fields):

@@ -2,7 +2,7 @@ import pytest
 
 from descheduler.state.marks import describe_mark
 from descheduler.strategies.consolidation.demand import why_mark_is_wrong
-from tests.descheduler.strategies.consolidation.test_packing import EMPTY_MARK, WithPeaks
+from tests.descheduler.strategies.consolidation.peak_worlds import EMPTY_MARK, WithPeaks
 from tests.worlds import spec
 from waterline import names
 from waterline.model.budgets import Budget

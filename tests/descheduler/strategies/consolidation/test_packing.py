@@ -8,44 +8,16 @@ import pytest
 from descheduler.state.heat import hot_readings
 from descheduler.state.marks import marked_nodes
 from descheduler.strategies.consolidation.demand import node_needed
-from descheduler.strategies.consolidation.packing import Emptying, consolidate, judge_nodes
+from descheduler.strategies.consolidation.packing import Emptying, judge_nodes
 from descheduler.strategies.consolidation.peaks import at_peak, foreseeing_peaks, has_history
 from descheduler.strategies.planner import plan
 from insight.explain.lookup import Question, explain
 from insight.output.plans import view_plan_json
 from insight.views.view import View
-from tests.worlds import World, percent, spec
+from tests.descheduler.strategies.consolidation.peak_worlds import EMPTY_MARK, WithPeaks, three_nodes
+from tests.worlds import percent, spec
 from waterline import names
-from waterline.model.constraints import Taint
 from waterline.usage.readings import Reading
-
-EMPTY_MARK = (Taint(names.CONSOLIDATION, "NoSchedule", "empty"),)
-
-
-class WithPeaks(World):
-    def __init__(self, **cpu_by_node):
-        self.peaks = {}
-        super().__init__(**cpu_by_node)
-
-    def situation(self):
-        now = super().situation()
-        aggregates = {now.policy.consolidation.peak: {name: percent(cpu, 10) for name, cpu in self.peaks.items()}}
-        return replace(now, readings=replace(now.readings, aggregates=aggregates))
-
-    def consolidated(self):
-        return consolidate(at_peak(self.situation()))
-
-    def emptied(self):
-        return [each.node.name for each in self.consolidated().emptied]
-
-
-def three_nodes():
-    """`small` has one pod of 10%."""
-    world = WithPeaks(small=10, mid=40, big=60)
-    world.app("web", ["small", "big"], 10)
-    world.pod("bare", "mid", 40)
-    world.pod("another", "big", 50)
-    return world
 
 
 def test_a_node_is_emptied_only_if_the_others_stay_under_the_line_at_both_their_peaks():

@@ -25,7 +25,7 @@ from insight.output.ledgers import ledger_json
 from insight.output.plans import view_plan_json
 from insight.views.figures import node_figures
 from insight.views.view import View
-from tests.descheduler.strategies.consolidation.test_packing import WithPeaks, three_nodes
+from tests.descheduler.strategies.consolidation.peak_worlds import WithPeaks, three_nodes
 from tests.worlds import NOW, percent, spec
 from waterline import names
 from waterline.ledger.entries import Outcome, Pause, Phase
