@@ -26,7 +26,7 @@ class Steering:
         self._used_at = {move.id: self._used_at[move.id] for move in ledger.moves if move.id in self._used_at}
 
     def move_for(self, pod: NewPod, namespace: str, now: float) -> Move | None:
-        owner = pod.controller if self._by_controller else None
+        owner = pod.controller
         for move in self._by_controller.get(owner.uid, ()) if owner else ():
             used_at = self._used_at.get(move.id)
             rested = used_at is None or now - used_at >= AGAIN_AFTER_SECONDS

@@ -7,8 +7,6 @@ and learned requests are not divided: they are the operator's figure, or real us
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from waterline import names
 from waterline.admission.amounts import amount_of
 from waterline.admission.autoscalers import autoscaler_objection, scaling
@@ -66,7 +64,7 @@ def amplify(
     if (record := written(divisions)) != (pod.metadata.annotations or {}).get(names.ORIGINAL_CPU, ""):
         why = Code.AMPLIFIED(ratio=f"{settings.amplification:g}")
         outcomes.append(Change(AMPLIFICATION, why, (annotation(names.ORIGINAL_CPU, record),)))
-    return _with_cpu(pod, changed), outcomes
+    return pod.with_cpu(changed), outcomes
 
 
 def amplified_name(container: str) -> str:
@@ -111,7 +109,7 @@ def _objections(
 
 
 def _must_keep_its_share(pod: NewPod, requests: Mapping[str, _Request]) -> Reason | None:
-    if is_guaranteed(_with_cpu(pod, {name: each.undivided for name, each in requests.items()}).spec):
+    if is_guaranteed(pod.with_cpu({name: each.undivided for name, each in requests.items()}).spec):
         return Code.GUARANTEED_KEPT()
     # The prefix is reserved for the two built-in classes, whose pods the extender lets onto any node.
     name = pod.spec.priority_class_name or ""
@@ -124,14 +122,3 @@ def _total(parts: Iterable[tuple[Role, int]]) -> int:
 
 def _limit(container: Container) -> int:
     return amount_of("cpu", container.resources.limits) if container.resources else 0
-
-
-def _with_cpu(pod: NewPod, millis: Mapping[str, int]) -> NewPod:
-    def changed(each: Container) -> Container:
-        if each.name not in millis or each.resources is None:
-            return each
-        requests = {**(each.resources.requests or {}), "cpu": f"{millis[each.name]}m"}
-        return replace(each, resources=replace(each.resources, requests=requests))
-
-    apps, inits = (list(map(changed, group or ())) for group in (pod.spec.containers, pod.spec.init_containers))
-    return replace(pod, spec=replace(pod.spec, containers=apps, init_containers=inits))

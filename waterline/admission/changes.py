@@ -46,35 +46,35 @@ def annotation(name: str, value: str) -> Addition:
     return Addition(f"{_ANNOTATIONS}/{name.replace('/', '~1')}", value)
 
 
-def request_addition(container: str, resource: str, quantity: object) -> Addition:
-    return Addition(f"{container}/resources/requests/{resource}", quantity)
-
-
 def request_change(what: str, why: Reason, container: str, resource: str, quantity: object) -> Change:
-    return Change(what, why, (request_addition(container, resource, quantity),), container)
+    return Change(what, why, (Addition(f"{container}/resources/requests/{resource}", quantity),), container)
 
 
 _INJECTED = annotation(names.INJECTED, "").path
 _NEW_ANNOTATIONS = Addition(_ANNOTATIONS, {})
 
 
-def json_patch(pod: NewPod, changes: list[Change]) -> bytes | None:
-    """It ends with the annotation that lists the changes, after those of an earlier pass."""
-    if not changes:
-        return None
-    annotations = pod.metadata.annotations
-    earlier = annotations.get(names.INJECTED) if annotations else None
+def injected(pod: NewPod, changes: list[Change]) -> str:
+    """Returns the annotation that lists the changes, after those of an earlier pass."""
+    earlier = pod.metadata.annotations and pod.metadata.annotations.get(names.INJECTED)
     listed = dict.fromkeys(earlier.split(",")) if earlier else {}
-    operations = [_NEW_ANNOTATIONS] if annotations is None else []
-    untouched = pod.spec.located_containers()
     for change in changes:
         listed[change.what] = None
+    return ",".join(listed)
+
+
+def json_patch(pod: NewPod, changes: list[Change]) -> bytes | None:
+    if not changes:
+        return None
+    operations = [_NEW_ANNOTATIONS] if pod.metadata.annotations is None else []
+    untouched = pod.spec.located_containers()
+    for change in changes:
         if change.container in untouched:
             resources = untouched.pop(change.container).resources
             if resources is None or resources.requests is None:
                 operations += _new_requests(change.container, resources is None)
         operations += change.additions
-    operations.append(Addition(_INJECTED, ",".join(listed)))
+    operations.append(Addition(_INJECTED, injected(pod, changes)))
     return msgspec.json.encode(operations)
 
 

@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from waterline import names
 from waterline.admission.amplification import AMPLIFICATION, amplify
-from waterline.admission.changes import Addition, Change, Decision, LeftOut, annotation
+from waterline.admission.changes import Addition, Change, Decision, LeftOut, annotation, injected
 from waterline.admission.facts import Facts, PriorityClass
 from waterline.admission.pods import NewPod, Spec
-from waterline.admission.preemptible import PREEMPTIBLE, token_requests
+from waterline.admission.preemptible import PREEMPTIBLE, before_tokens, token_requests
 from waterline.admission.quotas import class_objection
 from waterline.admission.requests import default_requests
 from waterline.admission.scheduler_features import feature_at_risk
@@ -31,7 +31,7 @@ STEERING = "nodeAffinity"
 # The chart names this class unasked, so it must leave a pod's rank as it was. Any other is the operator's choice.
 _STANDARD_CLASS = "waterline-standard"
 
-# The API server's limit on an object's annotations, less room for the names of ours and a move's id.
+# The API server's limit on an object's annotations, less room for a move's id and a probe's answer.
 _ANNOTATION_BYTES = 256 * 1024 - 256
 # The changes that write an annotation with an entry for each container.
 _RECORDS = {AMPLIFICATION: names.ORIGINAL_CPU, PREEMPTIBLE: names.EXPECTED_CPU}
@@ -62,7 +62,7 @@ def decide(
     # Steering cannot get a pod refused, and the descheduler has been told that it will happen.
     if move and names.MOVE not in annotations:
         decision.add(_steering(pod, move))
-    if decision.changes and _annotation_bytes(annotations, decision.changes) > _ANNOTATION_BYTES:
+    if decision.changes and _annotation_bytes(pod, decision.changes) > _ANNOTATION_BYTES:
         return Decision(left_out=[LeftOut(EVERYTHING, Code.ANNOTATIONS_FULL())])
     return decision
 
@@ -74,6 +74,8 @@ def _add_defaults(decision: Decision, pod: NewPod, facts: Facts, settings: Setti
         # It comes first, so that an init container's default is capped by the divided total.
         pod, outcomes = amplify(pod, facts, settings, _why_unguarded(pod, scheduler))
         decision.add(*outcomes)
+    if settings.preemptible:
+        pod = before_tokens(pod)
     if settings.withheld_class:
         decision.add(LeftOut(PRIORITY_CLASS, Code.CLASS_WITHHELD(priority_class=settings.withheld_class)))
     priority = _priority_class(pod.spec, facts, settings.priority_class_name)
@@ -163,12 +165,10 @@ def _absent_affinity(spec: Spec) -> tuple[Addition, ...]:
     return parents[2:] if spec.affinity.node_affinity.preferred is None else ()
 
 
-def _annotation_bytes(annotations: dict[str, str], changes: list[Change]) -> int:
-    """Returns at least the size of the annotations after these changes, which add one that lists them."""
-    listed = []
+def _annotation_bytes(pod: NewPod, changes: list[Change]) -> int:
+    """Returns the size of the pod's annotations after these changes, as the API server counts it."""
+    annotations = {**(pod.metadata.annotations or {}), names.INJECTED: injected(pod, changes)}
     for change in changes:
-        listed.append(change.what)
         if change.what in _RECORDS:
-            annotations = {**annotations, _RECORDS[change.what]: str(change.additions[0].value)}
-    size = len(",".join(listed).encode())
-    return size + len("".join([*annotations, *annotations.values()]).encode()) if annotations else size
+            annotations[_RECORDS[change.what]] = str(change.additions[0].value)
+    return len("".join([*annotations, *annotations.values()]).encode())

@@ -3,7 +3,10 @@
 None stands for a field that is absent, since a JSON patch must create a parent before its child.
 """
 
+from collections.abc import Mapping
+
 import msgspec
+from msgspec.structs import replace
 
 from waterline.model.meta import Owner, Wire
 
@@ -81,6 +84,18 @@ class NewPod(Wire):
             if owner.controller:
                 return owner
         return None
+
+    def with_cpu(self, millis: Mapping[str, int]) -> "NewPod":
+        """Returns a copy with these CPU requests, by container, for those that have resources."""
+
+        def changed(each: Container) -> Container:
+            if each.name not in millis or each.resources is None:
+                return each
+            requests = {**(each.resources.requests or {}), "cpu": f"{millis[each.name]}m"}
+            return replace(each, resources=replace(each.resources, requests=requests))
+
+        apps, inits = (list(map(changed, group or ())) for group in (self.spec.containers, self.spec.init_containers))
+        return replace(self, spec=replace(self.spec, containers=apps, init_containers=inits))
 
 
 decode_pod = msgspec.json.Decoder(NewPod).decode

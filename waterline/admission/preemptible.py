@@ -14,7 +14,7 @@ from waterline.admission.changes import Change, Decision, LeftOut, annotation, r
 from waterline.admission.facts import Facts
 from waterline.admission.limit_ranges import LimitRange, bounds_for
 from waterline.admission.pods import NewPod, Resources
-from waterline.admission.requests import is_guaranteed, pod_objection, request_name, stated_amount
+from waterline.admission.requests import is_guaranteed, pod_objection, request_name, stated_amount, states
 from waterline.model.opt_outs import refusal_to_leave
 from waterline.policy.settings import Settings
 from waterline.reasons import Code, Reason
@@ -23,6 +23,17 @@ from waterline.usage.preemptible import recorded_cpu_millis, written
 
 PREEMPTIBLE = "preemptible"
 _TOKEN_MILLIS = 1
+
+
+def before_tokens(pod: NewPod) -> NewPod:
+    """Returns the pod with the requests that an earlier pass replaced, so that each pass judges defaults alike."""
+    recorded = recorded_cpu_millis(pod.metadata.annotations or {})
+    originals = {
+        each.name: max(recorded[each.name], stated_amount(each.resources or Resources(), "cpu"))
+        for each in pod.spec.all_containers()
+        if each.name in recorded and states(each, "cpu")
+    }
+    return pod.with_cpu(originals) if originals else pod
 
 
 def token_requests(

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from waterline.admission.amounts import amount_of, quantity_of
 from waterline.admission.autoscalers import autoscaler_objection, scaling
-from waterline.admission.changes import Addition, Change, LeftOut, request_addition
+from waterline.admission.changes import Change, LeftOut, request_change
 from waterline.admission.facts import Facts
 from waterline.admission.limit_ranges import limit_range_objection
 from waterline.admission.node_sizes import is_small, size_objection
@@ -28,44 +28,42 @@ def default_requests(pod: NewPod, facts: Facts, defaults: Settings, class_name: 
     for resource, fixed in (("cpu", defaults.cpu_millis), ("memory", defaults.memory_bytes)):
         if fixed is None:
             continue
-        lacking, stating, scaled, defaulted = [], [], {}, {}
+        lacking, defaulted = [], {}
         for path, each in located:
             if states(each, resource):
-                stating.append(each)
                 continue
-            lacking.append((path, each.name))
-            if autoscalers and (refusal := autoscaler_objection(autoscalers, resource, each.name)):
-                scaled[each.name] = refusal
+            if why := refused or (autoscaler_objection(autoscalers, resource, each.name) if autoscalers else None):
+                outcomes.append(LeftOut(request_name(resource, each.name), why))
             else:
+                lacking.append((path, each.name))
                 defaulted[each.name] = fixed
+        if not defaulted:
+            continue
         learned = _learned(facts, workload, resource, defaulted) if workload else {}
-        amounts, objection = defaulted | learned if learned else defaulted, refused
-        if defaulted and not refused:
-            amounts, objection = _judged(spec, stating, facts, class_name, resource, amounts)
-            if objection and learned:
-                learned = {}
-                amounts, objection = _judged(spec, stating, facts, class_name, resource, defaulted)
+        amounts, objection = _judged(spec, facts, class_name, resource, defaulted | learned)
+        if objection and learned:
+            learned = {}
+            amounts, objection = _judged(spec, facts, class_name, resource, defaulted)
         for path, container in lacking:
-            what = request_name(resource, container)
-            if refusal := objection or scaled.get(container):
-                outcomes.append(LeftOut(what, refusal))
+            what, amount = request_name(resource, container), amounts[container]
+            if objection:
+                outcomes.append(LeftOut(what, objection))
                 continue
-            amount = amounts[container]
-            quantity, why, additions = _default(path, resource, amount)
-            if amount < learned.get(container, fixed):
-                why = Code.INIT_REQUEST_CAPPED(resource=resource, quantity=quantity)
-            elif container in learned:
-                why = Code.REQUEST_LEARNED(resource=resource, quantity=quantity, workload=workload)
-            outcomes.append(Change(what, why, additions, path))
+            capped = amount < learned.get(container, fixed)
+            quantity, why = _described(resource, amount, capped, workload if container in learned else "")
+            outcomes.append(request_change(what, why, path, resource, quantity))
     return outcomes
 
 
 @lru_cache(maxsize=256)
-def _default(path: str, resource: str, amount: int) -> tuple[str, Reason, tuple[Addition, ...]]:
-    """Returns the amount as a quantity, the reason for it as a default, and what sets it. A policy has few of them."""
+def _described(resource: str, amount: int, capped: bool, learned_from: str) -> tuple[str, Reason]:
+    """Returns the amount as a quantity, and the reason for it. A policy has few defaults."""
     quantity = quantity_of(resource, amount)
-    why = Code.REQUEST_DEFAULTED(resource=resource, quantity=quantity)
-    return quantity, why, (request_addition(path, resource, quantity),)
+    if capped:
+        return quantity, Code.INIT_REQUEST_CAPPED(resource=resource, quantity=quantity)
+    if learned_from:
+        return quantity, Code.REQUEST_LEARNED(resource=resource, quantity=quantity, workload=learned_from)
+    return quantity, Code.REQUEST_DEFAULTED(resource=resource, quantity=quantity)
 
 
 def _learned(facts: Facts, workload: str, resource: str, containers: Iterable[str]) -> dict[str, int]:
@@ -76,9 +74,9 @@ def _learned(facts: Facts, workload: str, resource: str, containers: Iterable[st
 
 
 def _judged(
-    spec: Spec, stating: list[Container], facts: Facts, class_name: str | None, resource: str, wanted: dict[str, int]
+    spec: Spec, facts: Facts, class_name: str | None, resource: str, wanted: dict[str, int]
 ) -> tuple[dict[str, int], Reason | None]:
-    """The request for each container in `wanted`, and why none must be set, if so. `stating` have their own."""
+    """The request for each container in `wanted`, and why none must be set, if so."""
     why = None
     amounts = _with_init_containers_capped(spec, resource, wanted) if spec.init_containers else wanted
     if facts.limit_ranges:
@@ -86,8 +84,9 @@ def _judged(
         why = why or limit_range_objection(facts.limit_ranges, resource, max(amounts.values()))
     overhead = amount_of(resource, spec.overhead) if spec.overhead else 0
     at_most = overhead + sum(amounts.values())
-    for container in stating:
-        at_most += _request(container, resource, amounts)
+    for container in spec.all_containers():
+        if container.name not in amounts:
+            at_most += _request(container, resource, amounts)
     if not why and (facts.quotas or not is_small(facts.node_sizes, resource, at_most)):
         before, after = _total(spec, resource, {}), _total(spec, resource, amounts)
         why = size_objection(facts.node_sizes, resource, before + overhead, after + overhead)

@@ -41,6 +41,15 @@ def test_some_pods_are_left_wholly_alone(admit, metadata, known, code):
     assert (result.patch, result.left_out) == ([], {"everything": code})
 
 
+def test_a_pod_is_changed_until_its_annotations_are_256_bytes_under_the_limit(admit):
+    def with_notes(length):
+        return admit(pod({"annotations": {"notes": "x" * length}}))
+
+    taken = sum(len(name) + len(value) for name, value in with_notes(0).pod["metadata"]["annotations"].items())
+    room = 256 * 1024 - 256 - taken
+    assert (with_notes(room).left_out, with_notes(room + 1).left_out) == ({}, {"everything": "annotations-full"})
+
+
 def test_a_pod_that_names_its_node_gets_only_the_class(admit):
     result = admit(pod(nodeName="a"), move=MOVE)
     assert result.changed == ["priorityClassName"]

@@ -68,6 +68,15 @@ def test_a_job_gets_the_least_request_allowed_and_a_second_pass_changes_nothing(
     assert batch(admitted.pod, **known).patch == []
 
 
+def test_tokens_make_no_room_for_a_default_that_the_first_pass_left_out(batch):
+    new = pod({"requests": {"cpu": "3950m"}})
+    new["spec"]["containers"].append({"name": "proxy"})
+    sizes = {"cpu": [4000]}
+    admitted = batch(new, node_sizes=sizes)
+    assert (cpu_of(admitted), admitted.left_out) == ("1m", {"requests.cpu:proxy": "too-large-for-node"})
+    assert batch(admitted.pod, node_sizes=sizes).patch == []
+
+
 @pytest.mark.parametrize(
     ("details", "known"),
     [
