@@ -11,7 +11,7 @@ from insight.output.terminal import print_json, print_lines
 from waterline.documents.content import read_bounded
 from waterline.documents.limits import POLICY
 from waterline.errors import InputError
-from waterline.policy import Policy, PolicyError, load_policy, parse_policy
+from waterline.policy import Policy, PolicyError, Problem, load_policy, parse_policy
 from waterline.policy.keys import json_schema
 
 
@@ -50,7 +50,14 @@ def check(
 
 
 def _read(path: Path | None) -> Policy:
-    return parse_policy(read_bounded(sys.stdin.buffer, POLICY), "stdin") if path == STDIN else load_policy(path)
+    if path != STDIN:
+        return load_policy(path)
+    data = read_bounded(sys.stdin.buffer, POLICY)
+    if not data.strip():
+        # An empty file is a policy, but an empty pipe is what a failed kubectl or helm leaves.
+        problem = Problem(None, "", "is empty", "check the command that feeds it; the default policy is written as {}")
+        raise PolicyError("stdin", [problem])
+    return parse_policy(data, "stdin")
 
 
 def _print_as_json(path: Path | None) -> None:
