@@ -1,11 +1,14 @@
 """What every server has: an address, and the routes /healthz, /readyz and /metrics."""
 
 import contextlib
+import logging
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.log import server_logger
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from waterline.errors import WaterlineError
@@ -42,6 +45,11 @@ async def read_body(http: web.BaseRequest) -> bytes:
         raise refusal from error
 
 
+def _is_our_failure(record: logging.LogRecord) -> bool:
+    """A caller that does not speak HTTP gets 400, for which aiohttp would also log an error with a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
 def probe_handlers(why_not_ready: Callable[[], str | None]) -> dict[str, Handler]:
     """By path."""
 
@@ -68,6 +76,7 @@ async def serving(
     app: web.Application | web.Server, address: Address, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
     """Serve for the length of the block; requests under way at its end are answered first."""
+    server_logger.addFilter(_is_our_failure)
     runner = (
         web.ServerRunner(app, shutdown_timeout=_SHUTDOWN_SECONDS)
         if isinstance(app, web.Server)

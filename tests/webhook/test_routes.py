@@ -141,3 +141,12 @@ async def test_a_caller_that_leaves_in_mid_body_is_counted_but_not_logged(client
         while await malformed(client) == before:
             pass
     assert not caplog.records
+
+
+@pytest.mark.parametrize("rest", [b"Transfer-Encoding: chunked\r\n\r\nzz\r\n", b"no header\r\n\r\n"])
+async def test_broken_http_gets_400_and_is_not_logged(client, unused_tcp_port, caplog, rest):
+    reader, writer = await asyncio.open_connection("127.0.0.1", unused_tcp_port)
+    writer.write(b"POST /mutate HTTP/1.1\r\nHost: x\r\n" + rest)
+    assert b" 400 " in await reader.readline()
+    writer.close()
+    assert not caplog.records
