@@ -67,7 +67,6 @@ def test_the_chart_names_this_version_and_the_image_gets_every_package():
         ({"webhook": {"replicas": None}}, "replicas"),
         ({"webhook": {"livenessProbe": {"periodSeconds": "5s"}}}, "periodSeconds"),
         ({"image": {"repository": "team/waterline:1.2"}}, "repository"),
-        ({"image": {"registry": "https://registry.example"}}, "registry"),
         ({"scheduler": {"extenderPort": 8080}}, "must differ"),
         ({"scheduler": {"extraVolumeMounts": [{"name": "token"}]}}, "mountPath"),
         ({"priorityClasses": {"criticalNamespaces": ["shop, bank"]}}, "criticalNamespaces"),

@@ -31,14 +31,20 @@ def test_with_no_builder_it_says_what_to_install(tmp_path):
     assert (done.returncode != 0, "needs Docker, Podman or Buildah" in done.stderr) == (True, True)
 
 
-@pytest.mark.parametrize(
-    "variable", ["REGISTRY=https://registry.example", "REGISTRY=registry.example/Team", "TAG=a b", "BUILDER=nope"]
-)
+@pytest.mark.parametrize("variable", ["REGISTRY=https://registry.example", "TAG=a b", "BUILDER=nope"])
 def test_a_wrong_variable_is_named_before_anything_is_built(tmp_path, variable):
     done = make_image(tmp_path, ["docker"], variable)
     assert (done.returncode != 0, done.stdout, done.stderr.split()[0]) == (True, "", variable.partition("=")[0])
 
 
 @pytest.mark.parametrize("registry", ["my_user", "localhost:5000", "[::1]:5000/a/b", "Registry.example/team_1"])
-def test_a_registry_may_have_a_port_and_a_path(tmp_path, registry):
+def test_a_registry_may_have_a_port_and_a_path(tmp_path, template, registry):
     assert f"--tag {registry}/waterline:" in make_image(tmp_path, ["docker"], f"REGISTRY={registry}").stdout
+    assert f"{registry}/waterline:" in template({"image": {"registry": registry}}).stdout
+
+
+@pytest.mark.parametrize("registry", ["https://registry.example", "registry.example/Team", "registry.example:abc", "-"])
+def test_the_build_and_the_chart_refuse_the_same_registries(tmp_path, template, registry):
+    assert make_image(tmp_path, ["docker"], f"REGISTRY={registry}").stderr.startswith("REGISTRY must be")
+    refused = template({"image": {"registry": registry}})
+    assert (refused.returncode != 0, "registry" in refused.stderr) == (True, True)
