@@ -11,8 +11,9 @@ from insight.output.terminal import print_json, print_lines
 from waterline.documents.content import read_bounded
 from waterline.documents.limits import POLICY
 from waterline.errors import InputError
-from waterline.policy import Policy, PolicyError, Problem, load_policy, parse_policy
+from waterline.policy import Policy, PolicyError, Problem, parse_policy
 from waterline.policy.keys import json_schema
+from waterline.policy.loading import read_policy_file
 
 
 def check(
@@ -50,14 +51,15 @@ def check(
 
 
 def _read(path: Path | None) -> Policy:
-    if path != STDIN:
-        return load_policy(path)
-    data = read_bounded(sys.stdin.buffer, POLICY)
-    if not data.strip():
+    if path is None:
+        return Policy()
+    source = "stdin" if path == STDIN else str(path)
+    data = read_bounded(sys.stdin.buffer, POLICY) if path == STDIN else read_policy_file(path)
+    if not data.strip() and (path == STDIN or path.is_fifo()):
         # An empty file is a policy, but an empty pipe is what a failed kubectl or helm leaves.
         problem = Problem(None, "", "is empty", "check the command that feeds it; the default policy is written as {}")
-        raise PolicyError("stdin", [problem])
-    return parse_policy(data, "stdin")
+        raise PolicyError(source, [problem])
+    return parse_policy(data, source)
 
 
 def _print_as_json(path: Path | None) -> None:

@@ -66,9 +66,9 @@ def test_unclear_arguments_are_refused(check, arguments, words):
     assert words in result.stderr
 
 
-@pytest.mark.parametrize("nothing", ["", "\n"])
-def test_an_empty_pipe_is_refused_but_an_empty_file_is_the_default_policy(check, nothing):
-    piped = check("-", policy=nothing)
+@pytest.mark.parametrize(("pipe", "nothing"), [("-", ""), ("-", "\n"), ("/dev/stdin", "")])
+def test_an_empty_pipe_is_refused_but_an_empty_file_is_the_default_policy(check, pipe, nothing):
+    piped = check(pipe, policy=nothing)
     assert (piped.returncode, piped.stdout) == (2, "")
     assert "is empty" in piped.stderr
-    assert (check("policy.yaml", policy=nothing).returncode, check("-", policy="{}").returncode) == (0, 0)
+    assert (check("policy.yaml", policy=nothing).returncode, check(pipe, policy="{}").returncode) == (0, 0)
