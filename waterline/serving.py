@@ -46,8 +46,8 @@ async def read_body(http: web.BaseRequest) -> bytes:
 
 
 def _is_our_failure(record: logging.LogRecord) -> bool:
-    """A caller that does not speak HTTP gets 400, for which aiohttp would also log an error with a traceback."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    """aiohttp logs a caller's broken HTTP, or a wrongly encoded body that nobody read, as an error of the server."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError))
 
 
 def probe_handlers(why_not_ready: Callable[[], str | None]) -> dict[str, Handler]:

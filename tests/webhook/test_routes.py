@@ -150,3 +150,11 @@ async def test_broken_http_gets_400_and_is_not_logged(client, unused_tcp_port, c
     assert b" 400 " in await reader.readline()
     writer.close()
     assert not caplog.records
+
+
+async def test_a_wrongly_encoded_body_that_is_not_read_is_not_logged(client, unused_tcp_port, caplog):
+    reader, writer = await asyncio.open_connection("127.0.0.1", unused_tcp_port)
+    writer.write(b"GET /healthz HTTP/1.1\r\nHost: x\r\nContent-Encoding: gzip\r\nContent-Length: 8\r\n\r\nnot gzip")
+    assert b" 200 " in await reader.read()
+    writer.close()
+    assert not caplog.records
