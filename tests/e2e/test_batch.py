@@ -19,18 +19,36 @@ def running(box):
     return [node for node in nodes_of(box, "crunch") if node]
 
 
-def test_a_cluster_that_is_full_by_requests_runs_batch_work_and_gives_the_room_back(box):
-    shop(box, "a", "b")
+def start_batch(box):
     box.create(objects.priority_class("waterline-batch", -5, preemptionPolicy="Never"))
-    box.place(app("web", 2, "1000m", requests={"cpu": "3950m", "memory": "1Gi"}), ["a", "b"])
-    box.wait_for_readings()
-    assert cpu_percent(box) == {"a": 25, "b": 25}
     box.start_waterline_scheduler(RULES, {"leaderElection": LEASE})
     box.wait(
         lambda: box.find(f"/apis/coordination.k8s.io/v1/namespaces/waterline-system/leases/{LEASE['resourceName']}"),
         "the Lease",
     )
     box.install_webhook(RULES)
+
+
+def test_a_quota_counts_only_the_tokens_of_a_pod_with_a_bare_container(box):
+    shop(box, "a")
+    metadata = {"namespace": "shop", "name": "cpu"}
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": {"requests.cpu": "2"}}}
+    path = box.path_of(box.create(quota))
+    box.wait(lambda: box.get(path)["status"].get("used"), "the quota to be in force")
+    start_batch(box)
+    job = objects.job("shop", "crunch", 1, {"cpu": "2"})
+    job["spec"]["template"]["spec"]["containers"].append({"name": "helper", "image": "helper"})
+    box.create(job)
+    (pod,) = box.wait(lambda: box.pods("shop", "crunch"), "the Job's pod")
+    assert [each["resources"]["requests"]["cpu"] for each in pod["spec"]["containers"]] == ["1m", "1m"]
+
+
+def test_a_cluster_that_is_full_by_requests_runs_batch_work_and_gives_the_room_back(box):
+    shop(box, "a", "b")
+    box.place(app("web", 2, "1000m", requests={"cpu": "3950m", "memory": "1Gi"}), ["a", "b"])
+    box.wait_for_readings()
+    assert cpu_percent(box) == {"a": 25, "b": 25}
+    start_batch(box)
     job = app("crunch", 7, "500m", build=objects.job, requests={"cpu": "500m", "memory": "64Mi"})
     # Readiness is stamped in whole seconds, so a pod that is Ready at once seems to be in readings that it is not in.
     job["spec"]["template"]["metadata"]["annotations"]["sandbox.waterline.io/start-delay"] = "2s"

@@ -11,7 +11,7 @@ from waterline.admission.amplification import AMPLIFICATION, amplify
 from waterline.admission.changes import Addition, Change, Decision, LeftOut, annotation, injected
 from waterline.admission.facts import Facts, PriorityClass
 from waterline.admission.pods import NewPod, Spec
-from waterline.admission.preemptible import PREEMPTIBLE, before_tokens, token_requests
+from waterline.admission.preemptible import PREEMPTIBLE, token_requests, why_not_preemptible
 from waterline.admission.quotas import class_objection
 from waterline.admission.requests import default_requests
 from waterline.admission.scheduler_features import feature_at_risk
@@ -54,11 +54,7 @@ def decide(
     elif facts.stale:
         decision.add(LeftOut(DEFAULTS, Code.ADMISSION_CACHE_STALE(path=facts.stale)))
     else:
-        _add_defaults(decision, pod, facts, settings, now)
-        if settings.preemptible and scope.inject_only:
-            decision.add(LeftOut(PREEMPTIBLE, Code.NOT_PREEMPTIBLE(why=Code.INJECT_ONLY())))
-        elif settings.preemptible:
-            decision.add(*token_requests(pod, facts, settings, decision, now))
+        _add_defaults(decision, pod, facts, settings, scope, now)
     # Steering cannot get a pod refused, and the descheduler has been told that it will happen.
     if move and names.MOVE not in annotations:
         decision.add(_steering(pod, move))
@@ -67,20 +63,26 @@ def decide(
     return decision
 
 
-def _add_defaults(decision: Decision, pod: NewPod, facts: Facts, settings: Settings, now: float) -> None:
+def _add_defaults(decision: Decision, pod: NewPod, facts: Facts, settings: Settings, scope: Scope, now: float) -> None:
     scheduler = _scheduler(pod, facts, settings, now)
     decision.add(scheduler)
     if settings.amplification > 1:
         # It comes first, so that an init container's default is capped by the divided total.
         pod, outcomes = amplify(pod, facts, settings, _why_unguarded(pod, scheduler))
         decision.add(*outcomes)
-    if settings.preemptible:
-        pod = before_tokens(pod)
     if settings.withheld_class:
         decision.add(LeftOut(PRIORITY_CLASS, Code.CLASS_WITHHELD(priority_class=settings.withheld_class)))
     priority = _priority_class(pod.spec, facts, settings.priority_class_name)
     class_name = settings.priority_class_name if isinstance(priority, Change) else pod.spec.priority_class_name
-    decision.add(priority, *default_requests(pod, facts, settings, class_name))
+    if not settings.preemptible:
+        decision.add(priority, *default_requests(pod, facts, settings, class_name))
+        return
+    decision.add(priority)
+    if why := Code.INJECT_ONLY() if scope.inject_only else why_not_preemptible(pod, facts, settings, decision, now):
+        decision.add(*default_requests(pod, facts, settings, class_name))
+        decision.add(LeftOut(PREEMPTIBLE, Code.NOT_PREEMPTIBLE(why=why)))
+    else:
+        decision.add(*token_requests(pod, facts, settings, class_name))
 
 
 def _why_unguarded(pod: NewPod, scheduler: Change | LeftOut | None) -> Reason | None:

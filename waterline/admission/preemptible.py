@@ -14,7 +14,14 @@ from waterline.admission.changes import Change, Decision, LeftOut, annotation, r
 from waterline.admission.facts import Facts
 from waterline.admission.limit_ranges import LimitRange, bounds_for
 from waterline.admission.pods import NewPod, Resources
-from waterline.admission.requests import is_guaranteed, pod_objection, request_name, stated_amount, states
+from waterline.admission.requests import (
+    default_requests,
+    is_guaranteed,
+    pod_objection,
+    request_name,
+    stated_amount,
+    states,
+)
 from waterline.model.opt_outs import refusal_to_leave
 from waterline.policy.settings import Settings
 from waterline.reasons import Code, Reason
@@ -25,37 +32,23 @@ PREEMPTIBLE = "preemptible"
 _TOKEN_MILLIS = 1
 
 
-def before_tokens(pod: NewPod) -> NewPod:
-    """Returns the pod with the requests that an earlier pass replaced, so that each pass judges defaults alike."""
-    recorded = recorded_cpu_millis(pod.metadata.annotations or {})
-    originals = {
-        each.name: max(recorded[each.name], stated_amount(each.resources or Resources(), "cpu"))
-        for each in pod.spec.all_containers()
-        if each.name in recorded and states(each, "cpu")
-    }
-    return pod.with_cpu(originals) if originals else pod
-
-
-def token_requests(
-    pod: NewPod, facts: Facts, settings: Settings, decided: Decision, now: float
-) -> list[Change | LeftOut]:
-    """`decided` holds the scheduler, class and default requests that the pod gets, and those that it does not."""
-    if why := _objection(pod, facts, settings, decided, now):
-        return [LeftOut(PREEMPTIBLE, Code.NOT_PREEMPTIBLE(why=why))]
-    defaults = {change.what: change.why.details.get("quantity", "0") for change in decided.changes}
+def token_requests(pod: NewPod, facts: Facts, settings: Settings, class_name: str | None) -> list[Change | LeftOut]:
+    """Returns the pod's default requests too, which are judged by the tokens: quotas and nodes will see only those."""
+    outcomes = default_requests(_with_tokens(pod, facts), facts, settings, class_name, _token(facts, Resources()))
+    defaults = {each.what: each.why.details["quantity"] for each in outcomes if isinstance(each, Change)}
     # An earlier pass, which left tokens, has recorded the originals.
     recorded = recorded_cpu_millis(pod.metadata.annotations or {})
-    outcomes: list[Change | LeftOut] = []
-    expected = {}
+    expected, lowered = {}, []
     for path, container in pod.spec.located_containers().items():
         name, resources = container.name, container.resources or Resources()
         request = stated_amount(resources, "cpu") or parse_millis(defaults.get(request_name("cpu", name), "0"))
         expected[name] = max(request, recorded.get(name, 0))
-        token = _least_allowed(facts.limit_ranges, amount_of("cpu", resources.limits))
+        token = _token(facts, resources)
         if token < request:
             why = Code.TOKEN_REQUEST(token=format_cpu(token), original=format_cpu(expected[name]))
-            outcomes.append(request_change(f"token.cpu:{name}", why, path, "cpu", format_cpu(token)))
-    if outcomes and is_guaranteed(pod.spec):
+            lowered.append(request_change(f"token.cpu:{name}", why, path, "cpu", format_cpu(token)))
+    outcomes += lowered
+    if lowered and is_guaranteed(pod.spec):
         outcomes.append(Change("qosClass", Code.NO_LONGER_GUARANTEED(), ()))
     if expected != recorded:
         mark = annotation(names.EXPECTED_CPU, written(expected))
@@ -63,7 +56,14 @@ def token_requests(
     return outcomes
 
 
-def _objection(pod: NewPod, facts: Facts, settings: Settings, decided: Decision, now: float) -> Reason | None:
+def _with_tokens(pod: NewPod, facts: Facts) -> NewPod:
+    """Returns the pod as it will be once the CPU requests that it states are tokens."""
+    stated = {each.name: each.resources for each in pod.spec.all_containers() if states(each, "cpu") and each.resources}
+    return pod.with_cpu({name: min(_token(facts, each), stated_amount(each, "cpu")) for name, each in stated.items()})
+
+
+def why_not_preemptible(pod: NewPod, facts: Facts, settings: Settings, decided: Decision, now: float) -> Reason | None:
+    """`decided` holds the scheduler and class that the pod gets, or why it does not."""
     assert facts.namespace is not None
     lacking = (each.why for each in decided.left_out if each.what in ("schedulerName", "priorityClassName"))
     if why := next(lacking, None) or pod_objection(pod.spec):
@@ -85,9 +85,10 @@ def _pod_bound(limit_ranges: Iterable[LimitRange]) -> Reason | None:
     return None
 
 
-def _least_allowed(limit_ranges: Iterable[LimitRange], limit_millis: int) -> int:
-    least = _TOKEN_MILLIS
-    for _, bounds in bounds_for(limit_ranges, "Container"):
+def _token(facts: Facts, resources: Resources) -> int:
+    """Returns the least CPU request that the container is allowed."""
+    least, limit_millis = _TOKEN_MILLIS, amount_of("cpu", resources.limits)
+    for _, bounds in bounds_for(facts.limit_ranges, "Container"):
         least = max(least, amount_of("cpu", bounds.min))
         if thousandths := amount_of("cpu", bounds.max_limit_request_ratio):
             # The API server divides in floating point, so a ratio that is exactly at the bound can come out above it.

@@ -18,8 +18,13 @@ from waterline.reasons import Code, Reason
 from waterline.units import RESOURCES
 
 
-def default_requests(pod: NewPod, facts: Facts, defaults: Settings, class_name: str | None) -> list[Change | LeftOut]:
-    """`class_name` is the priority class that the pod ends up with, which decides what quotas count it."""
+def default_requests(
+    pod: NewPod, facts: Facts, defaults: Settings, class_name: str | None, token_millis: int | None = None
+) -> list[Change | LeftOut]:
+    """`class_name` is the priority class that the pod ends up with, which decides what quotas count it.
+
+    `token_millis` is what will replace each CPU default, if anything will.
+    """
     spec = pod.spec
     autoscalers = scaling(facts.autoscalers, pod) if facts.autoscalers else ()
     workload = workload_name(pod.controller, pod.metadata.labels or {}) if defaults.learned and pod.controller else ""
@@ -40,10 +45,11 @@ def default_requests(pod: NewPod, facts: Facts, defaults: Settings, class_name: 
         if not defaulted:
             continue
         learned = _learned(facts, workload, resource, defaulted) if workload else {}
-        amounts, objection = _judged(spec, facts, class_name, resource, defaulted | learned)
+        token = token_millis if resource == "cpu" else None
+        amounts, objection = _judged(spec, facts, class_name, resource, defaulted | learned, token)
         if objection and learned:
             learned = {}
-            amounts, objection = _judged(spec, facts, class_name, resource, defaulted)
+            amounts, objection = _judged(spec, facts, class_name, resource, defaulted, token)
         for path, container in lacking:
             what, amount = request_name(resource, container), amounts[container]
             if objection:
@@ -74,7 +80,7 @@ def _learned(facts: Facts, workload: str, resource: str, containers: Iterable[st
 
 
 def _judged(
-    spec: Spec, facts: Facts, class_name: str | None, resource: str, wanted: dict[str, int]
+    spec: Spec, facts: Facts, class_name: str | None, resource: str, wanted: dict[str, int], token: int | None
 ) -> tuple[dict[str, int], Reason | None]:
     """The request for each container in `wanted`, and why none must be set, if so."""
     why = None
@@ -90,6 +96,8 @@ def _judged(
     if not why and (facts.quotas or not is_small(facts.node_sizes, resource, at_most)):
         before, after = _total(spec, resource, {}), _total(spec, resource, amounts)
         why = size_objection(facts.node_sizes, resource, before + overhead, after + overhead)
+        if token:
+            after = _total(spec, resource, {name: min(amount, token) for name, amount in amounts.items()})
         why = why or request_objection(facts.quotas, spec, class_name, resource, before, after)
     return amounts, why
 

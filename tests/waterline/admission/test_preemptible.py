@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.waterline.admission.inputs import quota
 from tests.worlds import World, spec
 from waterline import names
 from waterline.admission.autoscalers import Autoscaler
@@ -68,13 +69,28 @@ def test_a_job_gets_the_least_request_allowed_and_a_second_pass_changes_nothing(
     assert batch(admitted.pod, **known).patch == []
 
 
-def test_tokens_make_no_room_for_a_default_that_the_first_pass_left_out(batch):
+@pytest.mark.parametrize("known", [{"node_sizes": {"cpu": [4000]}}, {"quotas": [quota(hard={"requests.cpu": "10m"})]}])
+@pytest.mark.parametrize("injected_later", [False, True])
+def test_a_bare_container_is_judged_by_the_tokens_and_not_the_requests_that_they_replace(batch, known, injected_later):
     new = pod({"requests": {"cpu": "3950m"}})
+    if injected_later:
+        new = batch(new, **known).pod
     new["spec"]["containers"].append({"name": "proxy"})
-    sizes = {"cpu": [4000]}
-    admitted = batch(new, node_sizes=sizes)
-    assert (cpu_of(admitted), admitted.left_out) == ("1m", {"requests.cpu:proxy": "too-large-for-node"})
-    assert batch(admitted.pod, node_sizes=sizes).patch == []
+    admitted = batch(new, **known)
+    assert [each["resources"]["requests"]["cpu"] for each in admitted.pod["spec"]["containers"]] == ["1m", "1m"]
+    assert admitted.pod["metadata"]["annotations"][names.EXPECTED_CPU] == "app=3950m,proxy=100m"
+    assert batch(admitted.pod, **known).patch == []
+
+
+def test_tokens_too_leave_the_end_of_a_quota_to_pods_that_state_their_own(batch):
+    nearly_used = quota(hard={"requests.cpu": "1"}, used={"requests.cpu": "900m"})
+    assert batch(pod({}), quotas=[nearly_used]).left_out == {"requests.cpu:app": "quota-nearly-used"}
+
+
+def test_a_pod_that_gets_no_tokens_is_judged_by_its_own_requests(batch):
+    new = pod({"requests": {"cpu": "3950m"}}, annotations={names.EVICT: "false"})
+    new["spec"]["containers"].append({"name": "proxy"})
+    assert batch(new, node_sizes={"cpu": [4000]}).left_out["requests.cpu:proxy"] == "too-large-for-node"
 
 
 @pytest.mark.parametrize(
