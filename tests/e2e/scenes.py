@@ -120,3 +120,9 @@ def marks(box):
 
 def placeholders(box):
     return [pod for pod in box.pods(HOME) if pod["metadata"]["labels"].get("waterline.io/state") == "placeholder"]
+
+
+def add_quota(box, namespace, **spec):
+    metadata = {"namespace": namespace, "name": "quota"}
+    path = box.path_of(box.create({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": spec}))
+    box.wait(lambda: box.get(path)["status"].get("used"), "the quota to be in force")

@@ -15,7 +15,7 @@ from aiohttp import web
 from sandbox import objects
 from sandbox.cluster import JSON_PATCH
 from sandbox.host.addresses import HOST
-from tests.e2e.scenes import OPTED_IN
+from tests.e2e.scenes import OPTED_IN, add_quota
 from waterline.kube.client import ApiError
 from waterline.ledger import store
 from waterline.ledger.entries import Ledger, Move
@@ -225,11 +225,6 @@ def test_a_limit_ranges_own_defaults_stand(box, shop):
     box.create(thing("v1", "LimitRange", shop, "bounds", spec={"limits": limits}))
     pod = admitted_once(box, objects.pod(shop, "web"), lambda pod: requests(pod) != [DEFAULTS])
     assert requests(pod) == [{"cpu": "200m", "memory": "64Mi"}]
-
-
-def add_quota(box, namespace, **spec):
-    path = box.path_of(box.create(thing("v1", "ResourceQuota", namespace, "quota", spec=spec)))
-    box.wait(lambda: box.get(path)["status"].get("used"), "the quota to be in force")
 
 
 def test_a_best_effort_pod_is_not_brought_under_a_quota_on_other_pods(box, shop):

@@ -1,7 +1,7 @@
 """Preemptible Jobs run in room that is requested but idle, and give it back."""
 
 from sandbox import objects
-from tests.e2e.scenes import app, cpu_percent, nodes_of, once, outcomes, policy, shop
+from tests.e2e.scenes import add_quota, app, cpu_percent, nodes_of, once, outcomes, policy, shop
 
 LEASE = {"leaderElect": True, "resourceNamespace": "waterline-system", "resourceName": "waterline-scheduler"}
 RULES = {
@@ -31,10 +31,7 @@ def start_batch(box):
 
 def test_a_quota_counts_only_the_tokens_of_a_pod_with_a_bare_container(box):
     shop(box, "a")
-    metadata = {"namespace": "shop", "name": "cpu"}
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": {"requests.cpu": "2"}}}
-    path = box.path_of(box.create(quota))
-    box.wait(lambda: box.get(path)["status"].get("used"), "the quota to be in force")
+    add_quota(box, "shop", hard={"requests.cpu": "2"})
     start_batch(box)
     job = objects.job("shop", "crunch", 1, {"cpu": "2"})
     job["spec"]["template"]["spec"]["containers"].append({"name": "helper", "image": "helper"})
