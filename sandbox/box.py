@@ -3,7 +3,7 @@
 import contextlib
 import json
 import ssl
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -52,6 +52,11 @@ class Sandbox(Clients):
         self._stack.close()
 
     def wait_for_readings(self) -> None:
+        def knows_every_node() -> bool:
+            known = self.background.call(lambda: set(self.simulation.nodes))
+            return known == {node["metadata"]["name"] for node in self.items("/api/v1/nodes")}
+
+        self.wait(knows_every_node, "the simulators to see the nodes")
         self.load.wait_for_readings()
 
     def place(self, workload: Object, nodes: Sequence[str]) -> None:
@@ -84,9 +89,20 @@ class Sandbox(Clients):
         self.plane.await_ready(scheduler, scheduler_port)
         return WaterlineScheduler(scheduler, extender, port)
 
-    def restart_api_server(self) -> None:
-        self.plane.restart_api_server()
+    @contextlib.contextmanager
+    def api_server_stopped(self) -> Iterator[None]:
+        """The simulators list everything again afterwards, so that no later story finds their watches backing off."""
+        self._watches.close()
+        try:
+            with self.plane.api_server_stopped():
+                yield
+        finally:
+            self._watch()
         self.await_metrics()
+
+    def restart_api_server(self) -> None:
+        with self.api_server_stopped():
+            pass
 
     def transcript(self) -> str:
         """All that `waterline` commands and running pods have printed since the last reset."""
@@ -143,6 +159,9 @@ class Sandbox(Clients):
         self.wait(lambda: not self.simulation.pods.rows and not self.simulation.nodes, "the simulators to catch up")
         self.background.call(self.simulation.reset)
 
+    def _watch(self) -> None:
+        self._watches.enter_context(self.background.holding(self.simulation.watching()))
+
     def _start_simulation(self, stack: contextlib.ExitStack) -> None:
         port = self.free_port()
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -150,6 +169,8 @@ class Sandbox(Clients):
         self._runtime = Runtime(self.api, self.workspace, self.plane, self._addresses.network())
         self.simulation = Simulation(self.api, self._runtime, self._resolution, self._start_delay)
         stack.enter_context(self.background.holding(self.simulation.running(port, tls)))
+        self._watches = stack.enter_context(contextlib.ExitStack())
+        self._watch()
         self.load = Load(self.background, self.simulation.metrics)
         self.readiness = Readiness(self.background, self.simulation)
         self.crashes = Crashes(self.background, self.simulation)

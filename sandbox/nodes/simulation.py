@@ -39,16 +39,19 @@ class Simulation:
         self.nodes: dict[str, Labels] = {}
         self.kubelets = Kubelets(api, runtime, start_delay)
         self.metrics = MetricsServer(self.nodes, self.pods.rows, resolution)
+        self._nodes: Table[_Node] = Table(lambda node: node[0], self._node_changed)
+
+    def watching(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Each entry begins with new lists."""
+        return following(
+            Informer(self._api, PODS, self.pods),
+            Informer(self._api, Kind("/api/v1/nodes", _WireNode, _to_node), self._nodes),
+            Informer(self._api, SERVICES, self._runtime.services.table),
+        )
 
     @contextlib.asynccontextmanager
     async def running(self, metrics_port: int, tls: ssl.SSLContext) -> AsyncIterator[None]:
-        nodes: Table[_Node] = Table(lambda node: node[0], self._node_changed)
         async with (
-            following(
-                Informer(self._api, PODS, self.pods),
-                Informer(self._api, Kind("/api/v1/nodes", _WireNode, _to_node), nodes),
-                Informer(self._api, SERVICES, self._runtime.services.table),
-            ),
             running(self._runtime.services.route_forever()),
             running(self.metrics.scrape_forever()),
             serving(self.metrics.application(), Address(HOST, metrics_port), tls),

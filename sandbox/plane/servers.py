@@ -19,6 +19,7 @@ from sandbox.host.programs import program
 from sandbox.waiting import wait
 from waterline.names import DEFAULT_SCHEDULER
 
+_CONTROLLER_MANAGER = "kube-controller-manager"
 _QPS = 2000
 _START_SECONDS = 300
 
@@ -83,28 +84,23 @@ class ControlPlane:
         self._api_flags = self._api_server_flags(self.etcd_url)
         self._run_api_server()
 
-    def restart_api_server(self) -> None:
-        self._servers["kube-apiserver"].kill()
-        self._run_api_server()
-
     @contextlib.contextmanager
     def api_server_stopped(self) -> Iterator[None]:
+        """Its controllers and schedulers start again with it, or their watches would back off for up to a minute."""
         self._servers["kube-apiserver"].kill()
-        yield
-        self._run_api_server()
+        manager = self._servers.pop(_CONTROLLER_MANAGER, None)
+        if manager:
+            manager.kill()
+        try:
+            yield
+        finally:
+            self._run_api_server()
+            with self.schedulers_stopped():
+                if manager:
+                    self._run_controller_manager()
 
     def start_controllers(self) -> None:
-        self._serve(
-            "kube-controller-manager",
-            f"--kubeconfig={self.kubeconfig}",
-            *self._site.controller_flags,
-            f"--root-ca-file={self.ca_file}",
-            f"--kube-api-qps={_QPS}",
-            f"--kube-api-burst={_QPS}",
-            f"--flex-volume-plugin-dir={self._workspace.folder / 'volume-plugins'}",
-            "--leader-elect=false",
-            "--secure-port=0",
-        )
+        self._run_controller_manager()
         self.start_scheduler(DEFAULT_SCHEDULER)
 
     def start_scheduler(self, name: str, extra_config: Mapping[str, Any] | None = None, port: int = 0) -> Process:
@@ -169,6 +165,19 @@ class ControlPlane:
     def _serve(self, name: str, *flags: str) -> Process:
         self._servers[name] = self._workspace.spawn(name, [program(name), *flags])
         return self._servers[name]
+
+    def _run_controller_manager(self) -> None:
+        self._serve(
+            _CONTROLLER_MANAGER,
+            f"--kubeconfig={self.kubeconfig}",
+            *self._site.controller_flags,
+            f"--root-ca-file={self.ca_file}",
+            f"--kube-api-qps={_QPS}",
+            f"--kube-api-burst={_QPS}",
+            f"--flex-volume-plugin-dir={self._workspace.folder / 'volume-plugins'}",
+            "--leader-elect=false",
+            "--secure-port=0",
+        )
 
     def _run_scheduler(self, name: str) -> None:
         flags = self._scheduler_flags[name]

@@ -149,9 +149,8 @@ def test_an_owner_whose_scale_fails_or_hangs_keeps_only_its_own_pods_in_place(bo
 
 
 def test_parts_that_start_while_the_api_server_is_down_wait_alive_and_unready(box):
-    with box.plane.api_server_stopped():
+    with box.api_server_stopped():
         parts = all_parts(box)
         wait(lambda: all("cannot reach" in part.process.output() for part in parts), "every part to try")
         assert [(part.get("/healthz")[0], part.get("/readyz")[0]) for part in parts] == [(200, 503)] * 3
-    box.await_metrics()
     await_ready(box, parts)

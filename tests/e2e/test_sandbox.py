@@ -133,9 +133,12 @@ def test_a_reset_leaves_nothing_and_frees_every_name(shop):
     assert nodes_of(shop, "web") == ["node-a"]
 
 
-def test_the_simulators_carry_on_after_the_api_server_restarts(shop):
+def test_simulators_and_controllers_carry_on_after_an_outage_with_no_watch_left_to_back_off(shop, caplog):
     shop.restart_api_server()
-    shop.place(objects.pod("shop", "lone", SMALL), ["node-a"])
+    assert not [record for record in caplog.records if "cannot reach" in getattr(record, "error", "")]
+    shop.add_node("node-c")
+    shop.place(objects.deployment("shop", "web", 1, SMALL), ["node-c"])
     shop.wait_for_readings()
-    reading = shop.get(f"{METRICS}/namespaces/shop/pods/lone")
+    assert {node["metadata"]["name"] for node in shop.items(f"{METRICS}/nodes")} == {"node-a", "node-b", "node-c"}
+    (reading,) = shop.items(f"{METRICS}/namespaces/shop/pods")
     assert reading["containers"] == [{"name": "app", "usage": {"cpu": "100000000n", "memory": "65536Ki"}}]
