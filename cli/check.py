@@ -8,12 +8,10 @@ import typer
 
 from cli.options import STDIN, Format, Output, PolicyFile
 from insight.output.terminal import print_json, print_lines
-from waterline.documents.content import read_bounded
-from waterline.documents.limits import POLICY
 from waterline.errors import InputError
-from waterline.policy import Policy, PolicyError, Problem, parse_policy
+from waterline.policy import Policy, PolicyError, load_policy, parse_policy
 from waterline.policy.keys import json_schema
-from waterline.policy.loading import read_policy_file
+from waterline.policy.loading import read_piped_policy
 
 
 def check(
@@ -51,15 +49,7 @@ def check(
 
 
 def _read(path: Path | None) -> Policy:
-    if path is None:
-        return Policy()
-    source = "stdin" if path == STDIN else str(path)
-    data = read_bounded(sys.stdin.buffer, POLICY) if path == STDIN else read_policy_file(path)
-    if not data.strip() and (path == STDIN or path.is_fifo()):
-        # An empty file is a policy, but an empty pipe is what a failed kubectl or helm leaves.
-        problem = Problem(None, "", "is empty", "check the command that feeds it; the default policy is written as {}")
-        raise PolicyError(source, [problem])
-    return parse_policy(data, source)
+    return parse_policy(read_piped_policy(sys.stdin.buffer, "stdin"), "stdin") if path == STDIN else load_policy(path)
 
 
 def _print_as_json(path: Path | None) -> None:

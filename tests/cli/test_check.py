@@ -72,3 +72,12 @@ def test_an_empty_pipe_is_refused_but_an_empty_file_is_the_default_policy(check,
     assert (piped.returncode, piped.stdout) == (2, "")
     assert "is empty" in piped.stderr
     assert (check("policy.yaml", policy=nothing).returncode, check(pipe, policy="{}").returncode) == (0, 0)
+
+
+@pytest.mark.parametrize("command", ["deschedule", "webhook", "extender", "plan", "top", "doctor", "explain node a"])
+def test_no_command_takes_an_empty_pipe_for_the_default_policy(tmp_path, command):
+    flags = ["--policy", "/dev/stdin", "--kubeconfig", tmp_path / "absent"]
+    line = [sys.executable, "-m", "cli", *command.split(), *flags]
+    done = subprocess.run(line, input="", capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "/dev/stdin: is empty" in done.stderr

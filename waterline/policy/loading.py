@@ -7,7 +7,7 @@ run on what is left. A rule that involves a dropped key stays silent: it would b
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -30,10 +30,19 @@ def load_policy(path: Path | None) -> Policy:
 def read_policy_file(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return read_bounded(file, POLICY)
+            return read_bounded(file, POLICY) if file.seekable() else read_piped_policy(file, str(path))
     except OSError as error:
         problem = Problem(None, "", f"cannot be read ({error.strerror})", "give the path of a policy file")
         raise PolicyError(str(path), [problem]) from error
+
+
+def read_piped_policy(pipe: IO[bytes], source: str) -> bytes:
+    """An empty file is the default policy, but an empty pipe is what a failed kubectl or helm leaves."""
+    content = read_bounded(pipe, POLICY)
+    if not content.strip():
+        problem = Problem(None, "", "is empty", "check the command that feeds it; the default policy is written as {}")
+        raise PolicyError(source, [problem])
+    return content
 
 
 def parse_policy(data: bytes | str, source: str = "policy") -> Policy:
