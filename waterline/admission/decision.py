@@ -74,15 +74,14 @@ def _add_defaults(decision: Decision, pod: NewPod, facts: Facts, settings: Setti
         decision.add(LeftOut(PRIORITY_CLASS, Code.CLASS_WITHHELD(priority_class=settings.withheld_class)))
     priority = _priority_class(pod.spec, facts, settings.priority_class_name)
     class_name = settings.priority_class_name if isinstance(priority, Change) else pod.spec.priority_class_name
-    if not settings.preemptible:
-        decision.add(priority, *default_requests(pod, facts, settings, class_name))
-        return
     decision.add(priority)
-    if why := Code.INJECT_ONLY() if scope.inject_only else why_not_preemptible(pod, facts, settings, decision, now):
-        decision.add(*default_requests(pod, facts, settings, class_name))
+    if settings.preemptible:
+        why = Code.INJECT_ONLY() if scope.inject_only else why_not_preemptible(pod, facts, settings, decision, now)
+        if why is None:
+            decision.add(*token_requests(pod, facts, settings, class_name))
+            return
         decision.add(LeftOut(PREEMPTIBLE, Code.NOT_PREEMPTIBLE(why=why)))
-    else:
-        decision.add(*token_requests(pod, facts, settings, class_name))
+    decision.add(*default_requests(pod, facts, settings, class_name))
 
 
 def _why_unguarded(pod: NewPod, scheduler: Change | LeftOut | None) -> Reason | None:

@@ -33,7 +33,7 @@ _TOKEN_MILLIS = 1
 
 
 def token_requests(pod: NewPod, facts: Facts, settings: Settings, class_name: str | None) -> list[Change | LeftOut]:
-    """Returns the pod's default requests too, which are judged by the tokens: quotas and nodes will see only those."""
+    """Returns the pod's default requests too, which quotas judge by the tokens: they will count only those."""
     outcomes = default_requests(_with_tokens(pod, facts), facts, settings, class_name, _token(facts, Resources()))
     defaults = {each.what: each.why.details["quantity"] for each in outcomes if isinstance(each, Change)}
     # An earlier pass, which left tokens, has recorded the originals.
