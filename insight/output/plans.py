@@ -215,7 +215,7 @@ def _print_what_is_left(console: Terminal, made: Plan, situation: Situation) -> 
     elif not left and not plan.moves:
         console.print("No more moves are needed: the pods that have left bring every hot node under its threshold.")
     if plan.unmeasured:
-        console.print(f"Neither source nor destination: {Code.NO_READING(node=listed(plan.unmeasured))}.")
+        console.print(f"Left alone, for lack of a recent, believable reading: {listed(plan.unmeasured)}.")
     _print_stays(console, made, situation, forecast)
 
 
