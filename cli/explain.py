@@ -26,8 +26,9 @@ def explain(
     what: Annotated[
         list[str] | None, typer.Argument(metavar="KIND NAME", help="pod, node or workload, and its name.")
     ] = None,
-    file: Annotated[
-        Path | None, typer.Option("--filename", "-f", metavar="FILE", help="A manifest; - for standard input.")
+    files: Annotated[
+        list[Path] | None,
+        typer.Option("--filename", "-f", metavar="FILE", help="A manifest; - for standard input. Repeatable."),
     ] = None,
     namespace: Annotated[
         str | None,
@@ -57,11 +58,12 @@ def explain(
     from insight.views.one_namespace import NamespaceView
     from waterline.kube.credentials import context_namespace
 
-    if bool(what) == bool(file):
+    if bool(what) == bool(files):
         raise InputError("give either an object, as in `waterline explain pod NAME`, or a manifest with -f FILE")
-    if file:
-        source, content = options.read_file(file, MANIFEST)
-        objects = read_objects(content, source)
+    if files:
+        read = [options.read_file(file, MANIFEST) for file in dict.fromkeys(files)]
+        objects = [each for name, content in read for each in read_objects(content, name)]
+        source = ", ".join(name for name, _ in read)
         if snapshot or cluster.kubeconfig or cluster.context or _has_credentials():
             if not (namespace or snapshot):
                 namespace = context_namespace(cluster.target)
@@ -72,7 +74,7 @@ def explain(
         found = manifest.explanations()
         if isinstance(view, NamespaceView):
             found = [one_namespace.qualified(each, view) for each in found]
-        notes = [*([] if found else [f"{source} holds no pod or workload."]), *manifest.notes(), *view.notes]
+        notes = [*([] if found else [f"There is no pod or workload in {source}."]), *manifest.notes(), *view.notes]
         as_json: dict[str, object] = {"objects": [each.as_json() for each in found]}
     else:
         question = lookup.Question.parse(what or [], namespace)

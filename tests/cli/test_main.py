@@ -133,6 +133,20 @@ def test_a_manifests_names_stay_text_in_an_answer_and_in_an_error(waterline, sna
     assert (done[0], SHOWN in done[1]) == (status, True)
 
 
+def test_every_manifest_that_is_given_is_explained_and_an_empty_one_is_not_passed_over(waterline, snapshot):
+    for name in "ab":
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": {"containers": [{"name": "app"}]}}
+        Path(name).write_text(json.dumps(pod))
+    Path("empty").touch()
+
+    def explained(*files):
+        status, output = waterline("explain", *(f"--filename={file}" for file in files), "-o", "json", *snapshot)
+        return json.loads(output)["objects"] if status == 0 else output
+
+    assert explained("a", "b") == [*explained("a"), *explained("b")]
+    assert "empty holds no objects" in explained("empty", "a")
+
+
 def test_nothing_of_an_imported_file_leaves_its_comment_or_its_shell_word(waterline):
     evictor = {"name": "DefaultEvictor", "args": {"priorityThreshold": {"name": HOSTILE}, HOSTILE: 1}}
     balancer = {"name": "LowNodeUtilization", "args": {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 70}}}
