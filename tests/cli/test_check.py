@@ -66,7 +66,9 @@ def test_unclear_arguments_are_refused(check, arguments, words):
     assert words in result.stderr
 
 
-@pytest.mark.parametrize(("pipe", "nothing"), [("-", ""), ("-", "\n"), ("/dev/stdin", "")])
+@pytest.mark.parametrize(
+    ("pipe", "nothing"), [("-", ""), ("-", "null\n"), ("-", "\ufeff\r\n"), ("/dev/stdin", "---\n# Source: x\n")]
+)
 def test_an_empty_pipe_is_refused_but_an_empty_file_is_the_default_policy(check, pipe, nothing):
     piped = check(pipe, policy=nothing)
     assert (piped.returncode, piped.stdout) == (2, "")

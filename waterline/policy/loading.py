@@ -19,7 +19,7 @@ from waterline.policy.document import Policy
 from waterline.policy.keys import keys_of, suggest_key
 from waterline.policy.problems import BadValue, PolicyError, Problem, dotted
 from waterline.policy.section import CONFLICTS_LATER, Conflict, KeyPath, Section
-from waterline.policy.syntax import Tree, read_trees
+from waterline.policy.syntax import Tree, holds_nothing, read_trees
 
 
 def load_policy(path: Path | None) -> Policy:
@@ -37,9 +37,9 @@ def read_policy_file(path: Path) -> bytes:
 
 
 def read_piped_policy(pipe: IO[bytes], source: str) -> bytes:
-    """An empty file is the default policy, but an empty pipe is what a failed kubectl or helm leaves."""
+    """An empty file is the default policy, but an empty pipe is what a failed kubectl, helm or jq leaves."""
     content = read_bounded(pipe, POLICY)
-    if not content.strip():
+    if holds_nothing(content):
         problem = Problem(None, "", "is empty", "check the command that feeds it; the default policy is written as {}")
         raise PolicyError(source, [problem])
     return content

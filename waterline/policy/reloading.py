@@ -13,6 +13,7 @@ from prometheus_client import Gauge
 from waterline.policy.document import Policy
 from waterline.policy.loading import parse_policy, read_policy_file
 from waterline.policy.problems import PolicyError, Problem
+from waterline.policy.syntax import holds_nothing
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ class LivePolicy:
             return error.problems[0]
 
     def _parse(self, content: bytes | Problem, *, may_be_empty: bool = True) -> Policy:
-        if isinstance(content, bytes) and not content.strip() and not may_be_empty:
+        if isinstance(content, bytes) and not may_be_empty and holds_nothing(content):
             content = Problem(None, "", "is empty, as a failed write leaves it", "for the defaults, write {}")
         if isinstance(content, Problem):
             raise PolicyError(str(self._path), [content])

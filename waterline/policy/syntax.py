@@ -6,8 +6,9 @@ Every scalar but null stays text, so YAML 1.1 never gets to read `off` as false,
 import re
 
 from waterline.documents.content import text_of
-from waterline.documents.limits import Allowance
+from waterline.documents.limits import POLICY, Allowance
 from waterline.documents.nodes import Mapping, Node, Scalar, Sequence, compose
+from waterline.documents.problems import Unreadable
 from waterline.policy.problems import Problem, dotted
 from waterline.policy.section import KeyPath
 
@@ -20,6 +21,14 @@ def read_trees(content: bytes | str, allowance: Allowance) -> list["Tree"]:
     """One tree for each document that holds anything. Raises Unreadable."""
     text = _WITHOUT_DATA.sub("", text_of(content, allowance.limit).translate(_PASTED))
     return [Tree(node) for node in compose(text, allowance)]
+
+
+def holds_nothing(content: bytes) -> bool:
+    """Whether it is blank but for comments, document marks, a byte order mark or `null`."""
+    try:
+        return all(tree.data is None for tree in read_trees(content, Allowance(POLICY)))
+    except Unreadable:
+        return False
 
 
 class Tree:

@@ -47,7 +47,7 @@ def test_a_file_that_is_still_being_written_is_not_taken(path):
     assert [line_after_polls(live, 1), line_after_polls(live, 1)] == [50, 60]
 
 
-@pytest.mark.parametrize("content", [with_line(0.65), "", "{", None])
+@pytest.mark.parametrize("content", [with_line(0.65), "", "\ufeff", "# production\n---\n", "null\n", "{", None])
 def test_a_bad_file_is_reported_once_and_the_last_good_policy_stays(path, caplog, content):
     live = LivePolicy(path)
     path.unlink() if content is None else path.write_text(content)
