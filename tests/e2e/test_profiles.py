@@ -81,6 +81,7 @@ def admitted(box, pod):
 
 
 def test_kubectl_prints_what_to_change_and_deny_stops_only_new_workloads(box, policy_file):
+    use_policy(policy_file, {})
     box.add_namespace("shop", OPTED_IN)
     box.wait(lambda: admitted(box, objects.pod("shop", "probe"))["containers"][0]["resources"], "default requests")
     web = objects.deployment("shop", "web", annotations={"waterline.io/evcit": "false"}, schedulerName="nobody")
