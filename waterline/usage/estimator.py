@@ -40,6 +40,18 @@ def _mean(uses: list[Amount]) -> Amount:
     return Amount(summed.cpu_millis // len(uses), summed.memory_bytes // len(uses))
 
 
+def _part_in(own: Reading, of_node: Reading) -> Amount:
+    """What a node's reading is sure to hold of a new pod's.
+
+    metrics-server reads a fresh container over its life so far, which may be a small part of the node's window.
+    """
+    if own.at > of_node.at:
+        return NOTHING
+    seconds = of_node.at - own.at + own.window
+    share = seconds / of_node.window if seconds < of_node.window else 1
+    return Amount(int(own.use.cpu_millis * share), own.use.memory_bytes)
+
+
 class Estimator:
     """For one moment: it keeps what it has worked out about workloads, so make a new one for new readings."""
 
@@ -174,9 +186,8 @@ class Estimator:
         for pod in self._cluster.pods_on[node.name]:
             if self.is_preemptible(pod) and not refusal_to_leave(pod.annotations):
                 own = self.pod_reading(pod)
-                cpu_millis += own.use.cpu_millis if own else 0
-                if not pod.terminating and not settled(pod, reading):
-                    cpu_millis += self._lacking(pod, reading).cpu_millis
+                charged = NOTHING if pod.terminating or settled(pod, reading) else self.charge(pod)
+                cpu_millis += max(charged.cpu_millis, own.use.cpu_millis if own else 0)
         return Amount(cpu_millis, 0)
 
     def expected(self, node: Node) -> Amount | None:
@@ -258,7 +269,7 @@ class Estimator:
         own = self.pod_reading(pod)
         if own is None:
             return self.charge(pod)
-        return self.charge(pod).at_least(own.use).minus(own.use if own.at <= node_reading.at else NOTHING)
+        return self.charge(pod).at_least(own.use).minus(_part_in(own, node_reading))
 
     def _has_landed(self, move: Move) -> bool:
         replacement = self._cluster.pods.get(move.replacement_uid)

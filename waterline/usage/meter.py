@@ -154,7 +154,9 @@ class Meter:
         use = reading.use if reading and reading.at >= max(pod.created, now - _RECENT_SECONDS) else None
         # A short-lived pod explains no lasting heat, and on a node that runs many the reading would never count.
         if pod.node and (use is not None or now - pod.created > _RECENT_SECONDS):
-            ran_until = pod.told_to_stop or now - _REPORTED_WITHIN_SECONDS
+            # A reading that holds only part of a young pod does not fall by all of that pod's use.
+            whole = (of_node := self._nodes.get(pod.node)) is None or of_node.covers(pod.ready_since or pod.created)
+            ran_until = (pod.told_to_stop or now - _REPORTED_WITHIN_SECONDS) if whole else 0.0
             self._departures.append(Departure(pod.uid, pod.node, use, now, ran_until))
 
     @contextlib.asynccontextmanager

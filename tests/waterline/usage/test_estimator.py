@@ -41,6 +41,15 @@ def test_a_pod_stays_charged_until_it_is_ready_and_a_whole_window_covers_it():
     assert expected_cpu(world) == 20
 
 
+@pytest.mark.parametrize("seconds", [12, 30, 60])
+def test_a_fresh_pod_counts_once_and_in_full_however_little_of_the_nodes_window_it_ran_in(seconds):
+    world = World(a=0)
+    pod = world.pod("new", "a", created=NOW - seconds, ready_since=NOW - seconds + 1, pod_spec=spec(cpu=10))
+    world.pod_readings[pod.key] = Reading(percent(30, 5), NOW, seconds)
+    world.node_readings["a"] = Reading(percent(20 + seconds / 2, 25), NOW, 60)
+    assert world.situation().estimator.expected(world.cluster.nodes["a"]) == percent(50, 25)
+
+
 def test_the_reading_of_a_namesake_is_not_the_pods_own():
     world = World(a=20)
     pod = world.pod("db-0", "a", cpu=4, created=NOW + 1)

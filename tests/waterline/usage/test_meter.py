@@ -4,18 +4,21 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from tests.worlds import World
+from waterline.ledger.entries import EMPTY
 from waterline.policy import Policy
 from waterline.tasks import running
-from waterline.units import NOTHING
+from waterline.units import NOTHING, Amount
 from waterline.usage import meter
+from waterline.usage.estimator import Estimator
 from waterline.usage.readings import Reading
 
 
 class Source:
     def __init__(self):
-        self.nodes = {}
+        self.nodes, self.pods = {}, {}
         self.reading = self.most_reading = 0
 
     async def read_nodes(self):
@@ -26,7 +29,7 @@ class Source:
         self.most_reading = max(self.most_reading, self.reading)
         await asyncio.sleep(0)
         self.reading -= 1
-        return {}
+        return dict(self.pods)
 
 
 @pytest.fixture
@@ -50,6 +53,19 @@ def test_a_pod_that_left_an_unmeasured_node_does_not_keep_later_departures_in_me
     source.nodes["b"] = Reading(NOTHING, situation.now + 15, 15)
     asyncio.run(subject.read_nodes())
     assert [each.node for each in subject.readings.departures] == ["a"]
+
+
+@pytest.mark.parametrize(("age", "taken_off"), [(15, False), (90, True)])
+def test_a_pod_that_stops_after_a_reading_is_taken_off_it_only_if_it_ran_all_through_it(source, age, taken_off):
+    situation, subject = metered()
+    read_at, (pod,) = situation.now - 10, situation.cluster.pods_on["a"]
+    source.nodes["a"] = Reading(Amount(500, 0), read_at, 60)
+    source.pods[pod.key] = Reading(Amount(400, 0), read_at, min(age, 60))
+    asyncio.run(subject.read_nodes())
+    asyncio.run(subject.read_pods())
+    subject.note_departure(replace(pod, created=read_at - age, ready_since=read_at - age))
+    estimator = Estimator(situation.cluster, subject.readings, EMPTY, Policy(), situation.now)
+    assert estimator.expected(situation.cluster.nodes["a"]).cpu_millis == (100 if taken_off else 500)
 
 
 def test_the_list_of_pod_readings_is_not_fetched_twice_at_once(source):
