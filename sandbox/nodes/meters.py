@@ -51,6 +51,7 @@ class _Meter:
     since_ns: int = 0
     burnt: int = 0  # millicore-nanoseconds since the last scrape
     scraped: bool = False
+    started_ns: int = 0
 
     def add(self, cpu_millis: int, memory_bytes: int, now_ns: int) -> None:
         self.burnt += self.cpu_millis * (now_ns - self.since_ns)
@@ -120,7 +121,13 @@ class Meters:
         self._scraped_ns = now_ns
         self._end_warm_ups(now_ns)
         nodes = {node: reading for node, meter in self._nodes.items() if (reading := meter.read(now_ns, window_ns))}
-        pods = {uid: reading for uid, (_, meter) in self._pods.items() if (reading := meter.read(now_ns, window_ns))}
+        # Scrapes may share a timestamp, which is in whole seconds. A pod has a reading only if it is in all of them.
+        start_ns = now_ns - now_ns % 10**9 - window_ns
+        pods = {
+            uid: reading
+            for uid, (_, meter) in self._pods.items()
+            if (reading := meter.read(now_ns, window_ns)) and meter.started_ns <= start_ns
+        }
         return Scrape(now_ns, window_ns, nodes, pods)
 
     def _track_warm_up(self, pod: Pod, now_ns: int) -> None:
@@ -146,7 +153,7 @@ class Meters:
             self._meter(pod, now_ns)
 
     def _meter(self, pod: Pod, now_ns: int) -> None:
-        meter = self._pods[pod.uid][1] if pod.uid in self._pods else _Meter()
+        meter = self._pods[pod.uid][1] if pod.uid in self._pods else _Meter(started_ns=now_ns)
         self._pods[pod.uid] = (pod, meter)
         use = self._use_of(pod)
         change = ((use.cpu_millis or 0) - meter.cpu_millis, (use.memory_bytes or 0) - meter.memory_bytes)

@@ -20,6 +20,12 @@ def test_a_pod_has_no_reading_until_its_second_scrape():
     assert meters.scrape(2 * SECOND).pods == {"web": (100_000_000, 1 << 20)}
 
 
+def test_a_pod_has_no_reading_while_a_scrape_with_the_same_timestamp_holds_only_part_of_it():
+    meters = Meters()
+    meters.pod_changed(None, running_pod(), SECOND - 1)
+    assert [list(meters.scrape(half * SECOND // 2).pods) for half in (2, 3, 4)] == [[], [], ["web"]]
+
+
 def test_cpu_is_averaged_over_the_window_and_memory_is_not():
     meters, pod = Meters(), running_pod(use={"cpu": 1})
     meters.pod_changed(None, pod, 0)
