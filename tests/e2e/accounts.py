@@ -1,6 +1,7 @@
 """The chart's service accounts, and objects for them to write."""
 
 import json
+import uuid
 
 from sandbox import objects
 from sandbox.chart import CHART, NAMESPACE, RELEASE
@@ -35,12 +36,33 @@ class Account:
         assert self.refusal(*request, **options) == ""
 
     def may_not(self, words, *request, **options):
-        assert words in self.refusal(*request, **options), request
+        refusal = self.refusal(*request, **options)
+        assert words in refusal, (request, refusal)
 
 
 def install_without_nodes(box, values):
     file = box.workspace.write("values.json", json.dumps(values))
     box.helm("upgrade", "-i", RELEASE, CHART, "-n", NAMESPACE, "--create-namespace", "--values", file, "--no-hooks")
+    await_guards(box)
+
+
+def await_guards(box):
+    """Helm creates them in no fixed order. The API server takes them in as they came, so a later one shows all."""
+    name = f"last-{uuid.uuid4().hex}"
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}
+    check = {"expression": f"object.metadata.name != '{name}'", "reason": "Forbidden"}
+    specs = {
+        f"{ADMISSION}/validatingadmissionpolicies": {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [check],
+        },
+        f"{ADMISSION}/validatingadmissionpolicybindings": {"policyName": name, "validationActions": ["Deny"]},
+    }
+    for path, spec in specs.items():
+        box.post(path, named(name, spec=spec))
+    box.wait(lambda: Account(box, box.api).refusal("POST", f"{HOME}/configmaps", named(name)), "the guards")
+    for path in specs:
+        box.delete(f"{path}/{name}")
 
 
 def add_pod(box, namespace, name, **details):

@@ -93,7 +93,7 @@ def test_with_scale_out_the_descheduler_makes_and_deletes_placeholders_and_no_ot
     token = box.post(f"{HOME}/serviceaccounts/waterline-descheduler/token", {"spec": {}})["status"]["token"]
     with box.background.holding(connect(Target(box.plane.write_kubeconfig(token)))) as api:
         account, other = Account(box, api), add_pod(box, NAMESPACE, "other")
-        box.wait(lambda: "but placeholders" in account.refusal("DELETE", other), "the guard to take effect")
+        account.may_not("but placeholders", "DELETE", other)
         box.wait(lambda: not account.refusal("POST", pods, good), "a placeholder to be admitted")
         for change in (
             {"serviceAccountName": "waterline-webhook"},

@@ -56,9 +56,6 @@ def accounts(cluster):
             token = cluster.post(f"{HOME}/serviceaccounts/waterline-{part}/token", {"spec": {}})["status"]["token"]
             connection = connect(Target(cluster.plane.write_kubeconfig(token)))
             found[part] = Account(cluster, stack.enter_context(cluster.background.holding(connection)))
-        # Helm creates the bindings last, and of those the webhook's.
-        last = ("PATCH", f"{ADMISSION}/mutatingwebhookconfigurations/waterline", {"webhooks": None})
-        cluster.wait(lambda: "caBundle" in found["webhook"].refusal(*last), "the guards to take effect")
         yield found
 
 
