@@ -185,10 +185,15 @@ class Estimator:
         cpu_millis = 0
         for pod in self._cluster.pods_on[node.name]:
             if self.is_preemptible(pod) and not refusal_to_leave(pod.annotations):
-                own = self.pod_reading(pod)
-                charged = NOTHING if pod.terminating or settled(pod, reading) else self.charge(pod)
-                cpu_millis += max(charged.cpu_millis, own.use.cpu_millis if own else 0)
+                cpu_millis += self._part_of_expected(pod, reading).cpu_millis
         return Amount(cpu_millis, 0)
+
+    def _part_of_expected(self, pod: Pod, of_node: Reading) -> Amount:
+        own = self.pod_reading(pod)
+        use = own.use if own else NOTHING
+        if not pod.terminating:
+            return use if settled(pod, of_node) else self.charge(pod).at_least(use)
+        return _part_in(own, of_node) if own and not ran_through(pod, of_node) else use
 
     def expected(self, node: Node) -> Amount | None:
         """For placing pods: as `expected_now`, but from the figure that scheduling judges by, if that is higher."""
@@ -281,6 +286,11 @@ class Estimator:
         gone = move.gone or move.acted + move.grace_seconds
         # Kubelets serve cached figures, so a reading can be older than its timestamp says.
         return not reading.covers(gone + max(reading.window, self._policy.usage.interval))
+
+
+def ran_through(pod: Pod, reading: Reading) -> bool:
+    """For a pod that is going, and so may no longer be Ready."""
+    return reading.covers(pod.ready_since or pod.created)
 
 
 def settled(pod: Pod, reading: Reading) -> bool:

@@ -7,6 +7,8 @@ from waterline.reasons import Reason
 from waterline.units import Amount
 from waterline.usage.readings import Departure, Reading
 
+OUR_SCHEDULER = {"schedulerName": "waterline-scheduler", "schedulerLease": "waterline-system/waterline-scheduler"}
+
 
 def expected_cpu(world, node="a"):
     return world.situation().estimator.expected(world.cluster.nodes[node]).cpu_millis / 10
@@ -48,6 +50,19 @@ def test_a_fresh_pod_counts_once_and_in_full_however_little_of_the_nodes_window_
     world.pod_readings[pod.key] = Reading(percent(30, 5), NOW, seconds)
     world.node_readings["a"] = Reading(percent(20 + seconds / 2, 25), NOW, 60)
     assert world.situation().estimator.expected(world.cluster.nodes["a"]) == percent(50, 25)
+
+
+@pytest.mark.parametrize("terminating", [False, True])
+@pytest.mark.parametrize("seconds", [12, 60])
+def test_a_preemptible_pod_yields_no_more_than_its_own_part_of_the_node(monkeypatch, seconds, terminating):
+    monkeypatch.setattr("waterline.usage.estimator.is_preemptible", lambda *_: True)
+    world = World(a=0)
+    world.policy = {"admission": {"profiles": [{"name": "batch", "preemptible": True}], **OUR_SCHEDULER}}
+    pod = world.pod("job", "a", created=NOW - seconds, ready_since=NOW - seconds, terminating=terminating)
+    world.pod_readings[pod.key] = Reading(percent(30), NOW, seconds)
+    world.node_readings["a"] = Reading(percent(20 + seconds / 2), NOW, 60)
+    estimator, node = world.situation().estimator, world.cluster.nodes["a"]
+    assert estimator.expected(node).minus(estimator.yielding(node)).cpu_millis == percent(20).cpu_millis
 
 
 def test_the_reading_of_a_namesake_is_not_the_pods_own():
