@@ -40,6 +40,14 @@ def _mean(uses: list[Amount]) -> Amount:
     return Amount(summed.cpu_millis // len(uses), summed.memory_bytes // len(uses))
 
 
+def _cpu_in(own: Reading, of_node: Reading, since: float, until: float) -> int:
+    """What a node's reading holds of the CPU of a pod that ran between these times."""
+    if of_node.covers(since) and until >= of_node.at:
+        return own.use.cpu_millis
+    seconds = min(until, of_node.at) - max(since, of_node.at - of_node.window)
+    return int(own.use.cpu_millis * seconds / of_node.window) if seconds > 0 else 0
+
+
 def _part_in(own: Reading, of_node: Reading) -> Amount:
     """What a node's reading is sure to hold of a new pod's.
 
@@ -47,9 +55,7 @@ def _part_in(own: Reading, of_node: Reading) -> Amount:
     """
     if own.at > of_node.at:
         return NOTHING
-    seconds = of_node.at - own.at + own.window
-    share = seconds / of_node.window if seconds < of_node.window else 1
-    return Amount(int(own.use.cpu_millis * share), own.use.memory_bytes)
+    return Amount(_cpu_in(own, of_node, own.at - own.window, of_node.at), own.use.memory_bytes)
 
 
 class Estimator:
@@ -185,15 +191,15 @@ class Estimator:
         cpu_millis = 0
         for pod in self._cluster.pods_on[node.name]:
             if self.is_preemptible(pod) and not refusal_to_leave(pod.annotations):
-                cpu_millis += self._part_of_expected(pod, reading).cpu_millis
+                cpu_millis += self._cpu_in_expected(pod, reading)
         return Amount(cpu_millis, 0)
 
-    def _part_of_expected(self, pod: Pod, of_node: Reading) -> Amount:
+    def _cpu_in_expected(self, pod: Pod, of_node: Reading) -> int:
         own = self.pod_reading(pod)
-        use = own.use if own else NOTHING
-        if not pod.terminating:
-            return use if settled(pod, of_node) else self.charge(pod).at_least(use)
-        return _part_in(own, of_node) if own and not ran_through(pod, of_node) else use
+        if pod.terminating:
+            return _cpu_in(own, of_node, running_since(pod, own), max(own.at, pod.told_to_stop)) if own else 0
+        used = own.use.cpu_millis if own else 0
+        return used if settled(pod, of_node) else max(used, self.charge(pod).cpu_millis)
 
     def expected(self, node: Node) -> Amount | None:
         """For placing pods: as `expected_now`, but from the figure that scheduling judges by, if that is higher."""
@@ -288,9 +294,9 @@ class Estimator:
         return not reading.covers(gone + max(reading.window, self._policy.usage.interval))
 
 
-def ran_through(pod: Pod, reading: Reading) -> bool:
-    """For a pod that is going, and so may no longer be Ready."""
-    return reading.covers(pod.ready_since or pod.created)
+def running_since(pod: Pod, own: Reading) -> float:
+    """At the latest. A pod that is going may no longer be Ready, and any pod may have waited long to start."""
+    return min(own.at - own.window, pod.ready_since or own.at)
 
 
 def settled(pod: Pod, reading: Reading) -> bool:

@@ -21,7 +21,7 @@ from waterline.model.pods import Pod
 from waterline.policy import Policy
 from waterline.units import NOTHING, Amount
 from waterline.usage.archive import Archive, in_slices
-from waterline.usage.estimator import Estimator, ran_through
+from waterline.usage.estimator import Estimator, running_since
 from waterline.usage.history import History
 from waterline.usage.metrics_server import MetricsServer
 from waterline.usage.queried import Queried
@@ -155,7 +155,8 @@ class Meter:
         # A short-lived pod explains no lasting heat, and on a node that runs many the reading would never count.
         if pod.node and (use is not None or now - pod.created > _RECENT_SECONDS):
             # A reading that holds only part of a young pod does not fall by all of that pod's use.
-            whole = (of_node := self._nodes.get(pod.node)) is None or ran_through(pod, of_node)
+            of_node = self._nodes.get(pod.node)
+            whole = reading and of_node and of_node.covers(running_since(pod, reading))
             ran_until = (pod.told_to_stop or now - _REPORTED_WITHIN_SECONDS) if whole else 0.0
             self._departures.append(Departure(pod.uid, pod.node, use, now, ran_until))
 

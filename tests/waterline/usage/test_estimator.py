@@ -52,17 +52,39 @@ def test_a_fresh_pod_counts_once_and_in_full_however_little_of_the_nodes_window_
     assert world.situation().estimator.expected(world.cluster.nodes["a"]) == percent(50, 25)
 
 
-@pytest.mark.parametrize("terminating", [False, True])
-@pytest.mark.parametrize("seconds", [12, 60])
-def test_a_preemptible_pod_yields_no_more_than_its_own_part_of_the_node(monkeypatch, seconds, terminating):
+@pytest.fixture
+def batch(monkeypatch):
+    """A node on which every pod is preemptible."""
     monkeypatch.setattr("waterline.usage.estimator.is_preemptible", lambda *_: True)
     world = World(a=0)
     world.policy = {"admission": {"profiles": [{"name": "batch", "preemptible": True}], **OUR_SCHEDULER}}
-    pod = world.pod("job", "a", created=NOW - seconds, ready_since=NOW - seconds, terminating=terminating)
-    world.pod_readings[pod.key] = Reading(percent(30), NOW, seconds)
-    world.node_readings["a"] = Reading(percent(20 + seconds / 2), NOW, 60)
-    estimator, node = world.situation().estimator, world.cluster.nodes["a"]
-    assert estimator.expected(node).minus(estimator.yielding(node)).cpu_millis == percent(20).cpu_millis
+    return world
+
+
+def unyielding_cpu(world):
+    return expected_cpu(world) - world.situation().estimator.yielding(world.cluster.nodes["a"]).cpu_millis / 10
+
+
+@pytest.mark.parametrize("terminating", [False, True])
+@pytest.mark.parametrize("ready", [False, True])
+@pytest.mark.parametrize("waited", [0, 300])
+@pytest.mark.parametrize("seconds", [12, 60])
+def test_a_preemptible_pod_yields_no_more_than_its_own_part_of_the_node(batch, seconds, waited, ready, terminating):
+    started = NOW - seconds
+    pod = batch.pod(
+        "job", "a", created=started - waited, ready_since=started if ready else None, terminating=terminating
+    )
+    batch.pod_readings[pod.key] = Reading(percent(30), NOW, seconds)
+    batch.node_readings["a"] = Reading(percent(20 + seconds / 2), NOW, 60)
+    assert unyielding_cpu(batch) == 20
+
+
+@pytest.mark.parametrize(("stopped_ago", "in_the_node"), [(-5, 30), (20, 20), (60, 0), (65, 0)])
+def test_a_preemptible_pod_yields_nothing_for_the_time_since_it_was_told_to_stop(batch, stopped_ago, in_the_node):
+    pod = batch.pod("job", "a", ready_since=None, terminating=True, told_to_stop=NOW - stopped_ago)
+    batch.pod_readings[pod.key] = Reading(percent(30), NOW - 70, 60)
+    batch.node_readings["a"] = Reading(percent(20 + in_the_node), NOW, 60)
+    assert unyielding_cpu(batch) == 20
 
 
 def test_the_reading_of_a_namesake_is_not_the_pods_own():

@@ -55,15 +55,19 @@ def test_a_pod_that_left_an_unmeasured_node_does_not_keep_later_departures_in_me
     assert [each.node for each in subject.readings.departures] == ["a"]
 
 
+@pytest.mark.parametrize("ready", [False, True])
+@pytest.mark.parametrize("waited", [0, 300])
 @pytest.mark.parametrize(("age", "taken_off"), [(15, False), (90, True)])
-def test_a_pod_that_stops_after_a_reading_is_taken_off_it_only_if_it_ran_all_through_it(source, age, taken_off):
+def test_a_pod_that_stops_after_a_reading_is_taken_off_it_only_if_it_ran_all_through_it(
+    source, age, taken_off, waited, ready
+):
     situation, subject = metered()
     read_at, (pod,) = situation.now - 10, situation.cluster.pods_on["a"]
     source.nodes["a"] = Reading(Amount(500, 0), read_at, 60)
     source.pods[pod.key] = Reading(Amount(400, 0), read_at, min(age, 60))
     asyncio.run(subject.read_nodes())
     asyncio.run(subject.read_pods())
-    subject.note_departure(replace(pod, created=read_at - age, ready_since=read_at - age))
+    subject.note_departure(replace(pod, created=read_at - age - waited, ready_since=read_at - age if ready else None))
     estimator = Estimator(situation.cluster, subject.readings, EMPTY, Policy(), situation.now)
     assert estimator.expected(situation.cluster.nodes["a"]).cpu_millis == (100 if taken_off else 500)
 
