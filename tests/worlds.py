@@ -22,6 +22,12 @@ from waterline.usage.readings import Reading, Readings
 
 NOW = 1_800_000_000.0
 SIZE = Amount(1000, 1000)
+# The policy's `admission`, with the pods of Jobs preemptible.
+BATCH = {
+    "schedulerName": "waterline-scheduler",
+    "schedulerLease": "sys/ours",
+    "profiles": [{"name": "batch", "preemptible": True}],
+}
 
 
 @functools.cache

@@ -1,11 +1,13 @@
 """The chart's service accounts, and objects for them to write."""
 
+import contextlib
 import json
 import uuid
 
 from sandbox import objects
 from sandbox.chart import CHART, NAMESPACE, RELEASE
-from waterline.kube.client import MERGE_PATCH, STRATEGIC_PATCH, ApiError
+from waterline.kube.client import MERGE_PATCH, STRATEGIC_PATCH, ApiError, connect
+from waterline.kube.credentials import Target
 
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 HOME = f"/api/v1/namespaces/{NAMESPACE}"
@@ -38,6 +40,13 @@ class Account:
     def may_not(self, words, *request, **options):
         refusal = self.refusal(*request, **options)
         assert words in refusal, (request, refusal)
+
+
+@contextlib.contextmanager
+def account_of(box, part):
+    token = box.post(f"{HOME}/serviceaccounts/waterline-{part}/token", {"spec": {}})["status"]["token"]
+    with box.background.holding(connect(Target(box.plane.write_kubeconfig(token)))) as api:
+        yield Account(box, api)
 
 
 def install_without_nodes(box, values):

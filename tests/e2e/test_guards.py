@@ -11,7 +11,7 @@ from tests.e2e.accounts import (
     ADMISSION,
     EVERYTHING,
     HOME,
-    Account,
+    account_of,
     add_pod,
     claim,
     install_without_nodes,
@@ -22,8 +22,6 @@ from tests.e2e.installation import assert_nothing_was_refused, prepare
 from tests.e2e.scenes import OPTED_IN, app, heat, ledger, nodes_of, placeholders, policy, shop
 from tests.e2e.tight_pods import tight
 from waterline import names
-from waterline.kube.client import connect
-from waterline.kube.credentials import Target
 from waterline.model.pods import Pod
 from waterline.model.specs import PodSpec
 from waterline.policy import Policy
@@ -90,9 +88,8 @@ def test_with_scale_out_the_descheduler_makes_and_deletes_placeholders_and_no_ot
     load, image = Pod("uid", "shop", "web", PodSpec()), Policy().scheduling.scale_out.image
     good, pods = manifest(Need(load, load, NOTHING), load.spec, image, owner), f"{HOME}/pods"
     (container,) = good["spec"]["containers"]
-    token = box.post(f"{HOME}/serviceaccounts/waterline-descheduler/token", {"spec": {}})["status"]["token"]
-    with box.background.holding(connect(Target(box.plane.write_kubeconfig(token)))) as api:
-        account, other = Account(box, api), add_pod(box, NAMESPACE, "other")
+    with account_of(box, "descheduler") as account:
+        other = add_pod(box, NAMESPACE, "other")
         account.may_not("but placeholders", "DELETE", other)
         box.wait(lambda: not account.refusal("POST", pods, good), "a placeholder to be admitted")
         for change in (

@@ -14,7 +14,7 @@ from tests.e2e.accounts import (
     ADMISSION,
     EVERYTHING,
     HOME,
-    Account,
+    account_of,
     add_pod,
     claim,
     install_without_nodes,
@@ -23,8 +23,6 @@ from tests.e2e.accounts import (
 )
 from tests.e2e.scenes import OPTED_IN
 from waterline import names
-from waterline.kube.client import connect
-from waterline.kube.credentials import Target
 
 REPLICA_SET = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-abc", "uid": "rs", "controller": True}
 DEPLOYMENT = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "d"}
@@ -51,12 +49,8 @@ def cluster(control_plane):
 @pytest.fixture(scope="module")
 def accounts(cluster):
     with contextlib.ExitStack() as stack:
-        found = {}
-        for part in ("webhook", "scheduler", "descheduler"):
-            token = cluster.post(f"{HOME}/serviceaccounts/waterline-{part}/token", {"spec": {}})["status"]["token"]
-            connection = connect(Target(cluster.plane.write_kubeconfig(token)))
-            found[part] = Account(cluster, stack.enter_context(cluster.background.holding(connection)))
-        yield found
+        parts = ("webhook", "scheduler", "descheduler")
+        yield {part: stack.enter_context(account_of(cluster, part)) for part in parts}
 
 
 def leases(namespace):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.waterline.admission.inputs import quota
-from tests.worlds import World, spec
+from tests.worlds import BATCH, World, spec
 from waterline import names
 from waterline.admission.autoscalers import Autoscaler
 from waterline.admission.facts import NamedLease, PriorityClass
@@ -14,11 +14,6 @@ from waterline.policy import Policy, PolicyError, parse_policy
 from waterline.recommending.published import Published
 from waterline.units import Amount
 
-BATCH = {
-    "schedulerName": "waterline-scheduler",
-    "schedulerLease": "sys/ours",
-    "profiles": [{"name": "batch", "preemptible": True}],
-}
 HELD = SimpleNamespace(held_at=lambda now: True)
 LEARNED = Published({("shop", "Deployment/web", "app"): Amount(340, 2**20)})
 

@@ -1,13 +1,13 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.worlds import NOW, World, percent, spec
+from tests.worlds import BATCH, NOW, World, percent, spec
+from waterline import names
 from waterline.ledger.entries import Move, Outcome, Phase
+from waterline.model.meta import Owner
 from waterline.reasons import Reason
 from waterline.units import Amount
 from waterline.usage.readings import Departure, Reading
-
-OUR_SCHEDULER = {"schedulerName": "waterline-scheduler", "schedulerLease": "waterline-system/waterline-scheduler"}
 
 
 def expected_cpu(world, node="a"):
@@ -52,13 +52,13 @@ def test_a_fresh_pod_counts_once_and_in_full_however_little_of_the_nodes_window_
     assert world.situation().estimator.expected(world.cluster.nodes["a"]) == percent(50, 25)
 
 
-@pytest.fixture
-def batch(monkeypatch):
-    """A node on which every pod is preemptible."""
-    monkeypatch.setattr("waterline.usage.estimator.is_preemptible", lambda *_: True)
+def with_job(**fields):
+    """A node with one preemptible pod."""
     world = World(a=0)
-    world.policy = {"admission": {"profiles": [{"name": "batch", "preemptible": True}], **OUR_SCHEDULER}}
-    return world
+    world.policy = {"admission": BATCH}
+    token = spec(0.1, scheduler=names.WATERLINE_SCHEDULER, priority_class=names.BATCH_CLASS)
+    owner, mark = Owner("Job", "crunch", "crunch", "batch/v1", True), {names.EXPECTED_CPU: "app=200m"}
+    return world, world.pod("job", "a", pod_spec=token, owner=owner, annotations=mark, **fields)
 
 
 def unyielding_cpu(world):
@@ -69,22 +69,20 @@ def unyielding_cpu(world):
 @pytest.mark.parametrize("ready", [False, True])
 @pytest.mark.parametrize("waited", [0, 300])
 @pytest.mark.parametrize("seconds", [12, 60])
-def test_a_preemptible_pod_yields_no_more_than_its_own_part_of_the_node(batch, seconds, waited, ready, terminating):
+def test_a_preemptible_pod_yields_no_more_than_its_own_part_of_the_node(seconds, waited, ready, terminating):
     started = NOW - seconds
-    pod = batch.pod(
-        "job", "a", created=started - waited, ready_since=started if ready else None, terminating=terminating
-    )
-    batch.pod_readings[pod.key] = Reading(percent(30), NOW, seconds)
-    batch.node_readings["a"] = Reading(percent(20 + seconds / 2), NOW, 60)
-    assert unyielding_cpu(batch) == 20
+    world, pod = with_job(created=started - waited, ready_since=started if ready else None, terminating=terminating)
+    world.pod_readings[pod.key] = Reading(percent(30), NOW, seconds)
+    world.node_readings["a"] = Reading(percent(20 + seconds / 2), NOW, 60)
+    assert unyielding_cpu(world) == 20
 
 
 @pytest.mark.parametrize(("stopped_ago", "in_the_node"), [(-5, 30), (20, 20), (60, 0), (65, 0)])
-def test_a_preemptible_pod_yields_nothing_for_the_time_since_it_was_told_to_stop(batch, stopped_ago, in_the_node):
-    pod = batch.pod("job", "a", ready_since=None, terminating=True, told_to_stop=NOW - stopped_ago)
-    batch.pod_readings[pod.key] = Reading(percent(30), NOW - 70, 60)
-    batch.node_readings["a"] = Reading(percent(20 + in_the_node), NOW, 60)
-    assert unyielding_cpu(batch) == 20
+def test_a_preemptible_pod_yields_nothing_for_the_time_since_it_was_told_to_stop(stopped_ago, in_the_node):
+    world, pod = with_job(ready_since=None, terminating=True, told_to_stop=NOW - stopped_ago)
+    world.pod_readings[pod.key] = Reading(percent(30), NOW - 70, 60)
+    world.node_readings["a"] = Reading(percent(20 + in_the_node), NOW, 60)
+    assert unyielding_cpu(world) == 20
 
 
 def test_the_reading_of_a_namesake_is_not_the_pods_own():

@@ -7,21 +7,16 @@ from insight.views.view import View
 from scheduler.verdicts.filtering import judge, without_readings
 from scheduler.verdicts.loads import Loads
 from scheduler.verdicts.reservations import Reservations
-from tests.worlds import World, spec
+from tests.worlds import BATCH, World, spec
 from waterline import names
 from waterline.model.meta import Owner
 
-ADMISSION = {
-    "schedulerName": "waterline-scheduler",
-    "schedulerLease": "sys/ours",
-    "profiles": [{"name": "batch", "preemptible": True}],
-}
 TOKEN = spec(0.1, scheduler="waterline-scheduler", priority_class=names.BATCH_CLASS)
 MARK = {names.EXPECTED_CPU: "app=200m"}
 
 
 def with_job(world, nodes, cpu, pod_spec=TOKEN, annotations=MARK, **job):
-    world.policy = {"admission": ADMISSION}
+    world.policy = {"admission": BATCH}
     owner = Owner("Job", "crunch", "crunch", "batch/v1", True)
     pods = world.app("crunch", nodes, cpu, kind="Job", pod_spec=pod_spec, owner=owner, annotations=annotations)
     world.edit(world.cluster.controllers["crunch"], **job)
